@@ -1,0 +1,1 @@
+"""Check convergence theory for distributed stochastic optimisation."""

@@ -1,0 +1,1 @@
+"""Experiment files, and the verbs that act on them."""

@@ -1,0 +1,1 @@
+"""Findings, figures and tables, rendered as HTML, Markdown and LaTeX."""

@@ -1,0 +1,1 @@
+"""Problems, networks and step sizes, and the engines that turn them into error curves."""

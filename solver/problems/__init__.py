@@ -1,0 +1,1 @@
+"""Problems, each written once as SymPy losses, and what derives from them."""

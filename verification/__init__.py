@@ -1,0 +1,1 @@
+"""Claims and their evidence: proofs, counterexamples, and bounds set against runs."""

@@ -1,0 +1,1 @@
+"""The statements of the paper, as printed and repaired, each with its evidence."""

@@ -1,0 +1,1 @@
+"""Proof and refutation in exact arithmetic."""

@@ -1,0 +1,1 @@
+"""Generated instances on which bounds are property-tested."""
