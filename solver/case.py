@@ -1,0 +1,21 @@
+"""What an engine runs."""
+
+from dataclasses import dataclass
+
+from cdsa_bounds.solver.networks import Network
+from cdsa_bounds.solver.problems.problem import Problem
+from cdsa_bounds.solver.schedule import Schedule
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Algorithm 1 on one problem and one network, with one choice of step sizes."""
+
+    problem: Problem
+    network: Network
+    schedule: Schedule
+    beta: float | None = None  # if the step sizes are the policy (25)–(26)
+
+    @property
+    def label(self) -> str:
+        return f"{self.network.topology}, n = {self.network.n}" + (f", β = {self.beta:g}" if self.beta else "")

@@ -1,0 +1,88 @@
+"""The coupled problem (1)–(2), and its solution."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from cdsa_bounds.errors import InputError
+from cdsa_bounds.solver.problems.expectations import mean_gradient, mean_jacobian, mean_loss
+from cdsa_bounds.solver.problems.loss import Loss
+
+NEWTON_STEPS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """n agents learn θ* = argmin Σ h_i(θ) while they seek x* = argmin Σ f_i(x, θ*)."""
+
+    name: str
+    f: Loss
+    h: Loss
+    x0: np.ndarray  # (n, p)
+    theta0: np.ndarray  # (n, q)
+
+    @property
+    def n(self) -> int:
+        return len(self.x0)
+
+    @cached_property
+    def theta_star(self) -> np.ndarray:
+        return minimiser(self.h, self.theta0.mean(axis=0), np.empty(0), "h")
+
+    @cached_property
+    def x_star(self) -> np.ndarray:
+        return minimiser(self.f, self.x0.mean(axis=0), self.theta_star, "f")
+
+    @property
+    def z_star(self) -> np.ndarray:
+        return np.r_[self.x_star, self.theta_star]
+
+    @cached_property
+    def hessians(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """At the optimum, averaged over the agents: ∇²ₓₓf, ∇²ₓθf and ∇²h."""
+        of_f = mean_jacobian(self.f, self.z_star).mean(axis=0)
+        return of_f[:, : self.f.size], of_f[:, self.f.size :], mean_jacobian(self.h, self.theta_star).mean(axis=0)
+
+
+@np.errstate(all="ignore")
+def minimiser(loss: Loss, start: np.ndarray, context: np.ndarray, name: str) -> np.ndarray:
+    """The minimiser of the agents' average loss, by Newton's method with backtracking."""
+
+    def value(point: np.ndarray) -> float:
+        return mean_loss(loss, np.r_[point, context]).mean()
+
+    is_quadratic = loss.degree(loss.variables) <= 1
+    point, inverse, previous = start, None, np.inf
+    for _ in range(NEWTON_STEPS):
+        z = np.r_[point, context]
+        slope = mean_gradient(loss, z).mean(axis=0)
+        if inverse is None or not is_quadratic:
+            inverse = _inverse(mean_jacobian(loss, z).mean(axis=0)[:, : loss.size])
+        if not np.isfinite(slope).all() or (inverse is None and (is_quadratic or not slope.any())):
+            break
+        step = slope if inverse is None else inverse @ slope
+        decrease = slope @ step
+        level = 0.0 if is_quadratic else value(point)
+        if inverse is not None and (is_quadratic or decrease < 1e-10 * (1 + abs(level))):
+            if not decrease < previous / 4:  # full steps have stopped gaining
+                return point
+            previous = decrease
+        else:
+            while not value(point - step) <= level - slope @ step / 4 and np.isfinite(step).all() and step.any():
+                step = step / 2
+        point = point - step
+    raise InputError(
+        f"problem.{name}: Newton's method found no strict minimum of the agents' average loss. Make it finite at "
+        f"the start, smooth and strongly convex, for example by adding a small multiple of the squared norm"
+    )
+
+
+def _inverse(hessian: np.ndarray) -> np.ndarray | None:
+    """The inverse, if the matrix is positive definite beyond rounding once its diagonal is scaled to 1."""
+    scale = np.sqrt(np.outer(hessian.diagonal(), hessian.diagonal()))
+    if not (np.isfinite(hessian).all() and (hessian.diagonal() > 0).all()):
+        return None
+    eigenvalues, vectors = linalg.eigh(hessian / scale)
+    return (vectors / eigenvalues) @ vectors.T / scale if eigenvalues[0] > 1e-13 else None
