@@ -1,0 +1,63 @@
+"""A batch: consecutive sample paths that have reached one iteration, with what they recorded on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+State = dict[str, np.ndarray]  # x, θ and the random streams, each (path, agent, ·)
+
+RECORDED = ("U1", "V1", "U2", "V2")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    paths: range
+    k: int
+    marks: np.ndarray
+    errors: np.ndarray  # (path, RECORDED, mark)
+    state: State | None  # None before the first step
+
+    @classmethod
+    def fresh(cls, paths: range) -> "Batch":
+        return cls(paths, 0, np.empty(0, np.int64), np.empty((len(paths), len(RECORDED), 0)), None)
+
+    def cut(self, paths: range) -> "Batch":
+        rows = slice(paths.start - self.paths.start, paths.stop - self.paths.start)
+        state = self.state and {name: values[rows] for name, values in self.state.items()}
+        return replace(self, paths=paths, errors=self.errors[rows], state=state)
+
+    def serves(self, marks: np.ndarray) -> bool:
+        """Whether it recorded all of these marks that it has passed."""
+        return bool(np.isin(marks[marks <= self.k], self.marks).all())
+
+    def supersedes(self, other: "Batch") -> bool:
+        has_paths = self.paths.start <= other.paths.start and other.paths.stop <= self.paths.stop
+        return has_paths and self.k >= other.k and self.serves(other.marks)
+
+    def finite_errors(self, marks: np.ndarray) -> np.ndarray:
+        """The errors at these marks, as far as they are recorded and finite on every path."""
+        errors = self.errors[..., np.isin(self.marks, marks)]
+        return errors[..., np.logical_and.accumulate(np.isfinite(errors).all(axis=(0, 1)))]
+
+    def answers(self, marks: np.ndarray) -> bool:
+        """Whether there is nothing left to run: it has recorded every mark, or has blown up."""
+        recorded = np.isin(marks, self.marks).sum()
+        has_blown_up = self.state is not None and not all(np.isfinite(self.state[v]).all() for v in ("x", "theta"))
+        return recorded == len(marks) or has_blown_up or self.finite_errors(marks).shape[-1] < recorded
+
+
+def furthest(stored: Sequence[Batch], paths: range, marks: np.ndarray) -> Batch:
+    """The best start for the first of `paths`, with as many of the next ones as share it."""
+    usable = [batch for batch in stored if batch.serves(marks)]
+    holders = [batch for batch in usable if paths.start in batch.paths]
+    best = max(holders, key=lambda batch: (min(batch.k, marks[-1]), batch.paths.stop), default=Batch.fresh(paths))
+    better = [batch.paths.start for batch in usable if batch.k > best.k < marks[-1] and batch.paths.start > paths.start]
+    return best.cut(range(paths.start, min(paths.stop, best.paths.stop, *better)))
+
+
+def shares(whole: range, count: int, unit: int = 1) -> list[range]:
+    """`whole` in at most `count` runs of nearly equal length, cut at multiples of `unit`. None is empty."""
+    units = -(-len(whole) // unit)
+    count = min(count, units)
+    return [whole[unit * (units * j // count) : unit * (units * (j + 1) // count)] for j in range(count)]

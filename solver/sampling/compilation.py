@@ -1,0 +1,61 @@
+"""Compiling with Numba, through a cache in the user's own folder."""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+from platformdirs import user_cache_path
+
+from cdsa_bounds.solver.sampling.files import replacing
+from cdsa_bounds.solver.sampling.vectors import PROCESSOR
+
+INLINED = ("vectors", "elementary", "streams", "kernel")  # Numba does not notice when an imported helper changes
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+@cache
+def folder() -> Path:
+    """One for each toolchain and processor, so that processes which share it can only ever write the same code."""
+    sources = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in INLINED]
+    return user_cache_path("cdsa-bounds") / _digest(sources, numba.__version__, sys.version, PROCESSOR)
+
+
+def _cached(decorator: Callable[..., Any], signature: str, function: Callable[..., Any], **options: bool) -> Any:
+    """The compiled function. The cache is passed over if it is read-only, full or damaged."""
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder())
+    try:
+        with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            folder().mkdir(parents=True, exist_ok=True)
+            return decorator(signature, cache=True, error_model="numpy", **options)(function)
+        return decorator(signature, error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def compiled(signature: str) -> Callable[[Callable[..., Any]], Any]:
+    """Decorates a function that all problems share."""
+    return lambda function: _cached(numba.njit, signature, function, nogil=True, no_cfunc_wrapper=True)
+
+
+@cache
+def from_source(source: str, name: str, signature: str) -> Any:
+    """The function `name` of a generated module, as a C function."""
+    module = ModuleType(f"cdsa_kernel_{_digest(source)}")
+    path = folder() / f"{module.__name__}.py"
+    with suppress(OSError):
+        if not path.exists():  # Numba caches only what comes from a real file
+            with replacing(path) as file:
+                file.write(source.encode())
+    sys.modules[module.__name__] = module
+    exec(compile(source, path, "exec"), module.__dict__)
+    return _cached(numba.cfunc, signature, getattr(module, name))
