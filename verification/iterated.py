@@ -1,0 +1,82 @@
+"""The iterated bound: the sharp one-step recursions, stepped from the true initial errors.
+
+Each right side grows with every error in it, so bounds at k give bounds at k+1. That is as rigorous as the closed
+form and far tighter, and it holds from k = 0 for any step sizes.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import sympy as sp
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.recursions import ITERATED
+from cdsa_bounds.solver.curves import SERIES
+from cdsa_bounds.verification.theory import Theory
+
+STEP_LIMIT = 10**7
+CHUNK = 2**15  # step sizes computed at a time
+FLOOR = 1e-250  # a positive bound is kept above this, clear of the slow subnormal numbers
+
+ERRORS = tuple(step.series for step in ITERATED)  # (U, V, T) for x, then for θ
+INPUTS = tuple(symbol for symbol in s.INPUTS if any(step.formula.has(symbol) for step in ITERATED))
+
+
+def iterated_bound(theory: Theory, k: np.ndarray) -> dict[str, np.ndarray]:
+    """An upper bound on each series at the sorted iterations `k`.
+
+    It is infinite once it overflows. It is NaN past STEP_LIMIT, and everywhere if the case breaks a hypothesis.
+    """
+    table = np.full((len(k), len(ERRORS)), np.nan)
+    if not theory.unmet(ITERATED[0].hypotheses):
+        problem, advance = theory.case.problem, _compiled()
+        inputs = tuple(float(theory.inputs[symbol]) for symbol in INPUTS)
+        errors = (*_errors(problem.x0 - problem.x_star), *_errors(problem.theta0 - problem.theta_star))
+        reached = 0
+        for row, mark in enumerate(k[k <= STEP_LIMIT]):
+            for first in range(reached, mark, CHUNK):
+                errors = advance(
+                    errors, inputs, *theory.case.schedule.sizes(np.arange(first, min(first + CHUNK, mark)))
+                )
+            table[row], reached = errors, mark
+    return {name: table[:, ERRORS.index(getattr(s, name))] for name in SERIES}
+
+
+def _errors(offsets: np.ndarray) -> tuple[float, float, float]:
+    mean = offsets.mean(axis=0)
+    return mean @ mean, np.sum((offsets - mean) ** 2), np.sum(offsets**2) / len(offsets)
+
+
+@cache
+def _compiled() -> Callable[..., tuple[float, ...]]:
+    """The loop over step sizes. The constants are arguments, so one compilation serves every case."""
+    from numba import njit
+
+    formulas = [step.formula for step in ITERATED]
+    step = njit(sp.lambdify([*ERRORS, *INPUTS, s.alpha, s.gamma], tuple(formulas), "math", cse=True))
+    n_index = INPUTS.index(s.n)
+
+    @njit
+    def settle(bound: float) -> float:
+        if bound >= FLOOR or bound == 0:
+            return bound
+        return FLOOR if bound > 0 else np.inf  # NaN comes of 0·∞, and says no more than ∞
+
+    @njit
+    def tighten(U: float, V: float, T: float, n: float) -> tuple[float, float, float]:
+        """The true errors have T = U + V/n, so each bound limits the others."""
+        U, V, T = settle(U), settle(V), settle(T)
+        return min(U, T), min(V, n * T), min(T, U + V / n)
+
+    @njit
+    def advance(
+        errors: tuple[float, ...], inputs: tuple[float, ...], alpha: np.ndarray, gamma: np.ndarray
+    ) -> tuple[float, ...]:
+        n = inputs[n_index]
+        for j in range(len(alpha)):
+            U1, V1, T1, U2, V2, T2 = step(*errors, *inputs, alpha[j], gamma[j])
+            errors = tighten(U1, V1, T1, n) + tighten(U2, V2, T2, n)
+        return errors
+
+    return advance
