@@ -1,10 +1,11 @@
-"""The ends of a graph Laplacian's spectrum, to full relative accuracy and without a dense matrix."""
+"""A graph Laplacian's spectrum, to full relative accuracy: its ends without a dense matrix, or all of it."""
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
 DENSE_SIZE = 300
+SMALL_GAP = 1e-2  # below this, an eigensolver's absolute error is worth removing
 
 
 def laplacian(weights: sparse.csr_array) -> sparse.csr_array:
@@ -50,3 +51,22 @@ def _lowest(matrix: sparse.csr_array) -> np.ndarray:
             return solution - solution.mean()
 
         return eigsh(LinearOperator((n, n), solve, dtype=float), 1, v0=start, tol=1e-10)[1][:, 0]
+
+
+def symmetric_modes(weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Every 1 − λ of a connected, symmetric, stochastic W, and orthonormal eigenvectors, the constant one first."""
+    n = weights.shape[0]
+    lowered = laplacian(weights).toarray() - 1 / n  # sets the constants well apart from the slowest mode
+    gaps, vectors = linalg.eigh(lowered, driver="evd", overwrite_a=True, check_finite=False)
+    gaps[0], vectors[:, 0] = 0, n**-0.5
+    for j in np.flatnonzero(gaps < SMALL_GAP):
+        gaps[j] = dirichlet(weights, vectors[:, j])
+    return gaps, vectors
+
+
+def schur_modes(weights: sparse.csr_array, output: str = "real") -> tuple[np.ndarray, np.ndarray]:
+    """The Schur form of I − W for a connected, doubly stochastic W, and its Schur vectors, the constant one first."""
+    n = weights.shape[0]
+    others = linalg.helmert(n).T
+    form, vectors = linalg.schur(others.T @ (laplacian(weights) @ others), output)
+    return linalg.block_diag(0, form), np.c_[np.full(n, n**-0.5), others @ vectors]

@@ -1,0 +1,167 @@
+"""Two ways to solve a recursion over a block of iterations: step through it, or jump over it.
+
+Both give the solution at the block's iterations `k`, along the first axis, from its value at the first of them.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import linalg
+
+Drift = Callable[[slice, np.ndarray], np.ndarray]  # y(k) − y(k+1), from the rows of the block and y at those rows
+Transform = Callable[[np.ndarray], np.ndarray]
+
+DEGREE = 18
+TOLERANCE = 1e-11  # of the last Chebyshev coefficients, relative to the solution
+RESOLVED = 10  # a growing mode is followed if its rate times the block's length is at most this
+ITERATIONS = 60
+MEMORY = 6  # past iterates that Anderson's method combines
+BATCH = 2048  # scalar recursions solved at once, so that they stay in the cache
+
+_DERIVATIVE = np.r_[chebyshev.chebder(np.eye(DEGREE + 1)), np.zeros((1, DEGREE + 1))]
+_TAYLOR = np.array([np.linalg.matrix_power(_DERIVATIVE, m) / math.factorial(m) for m in range(1, DEGREE + 1)])
+
+
+class Unresolved(Exception):
+    """The jump is too long."""
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A rough model of a drift: `rates` times y, entry by entry, in the basis that `into` and `back` change to."""
+
+    rates: np.ndarray
+    scale: np.ndarray  # the size against which each entry's error is measured
+    into: Transform
+    back: Transform
+
+
+@dataclass(frozen=True)
+class Steps:
+    start: int
+    length: int
+
+    @property
+    def k(self) -> np.ndarray:
+        return self.start + np.arange(self.length + 1)
+
+    def decay(self, first: np.ndarray, rates: np.ndarray, source: np.ndarray) -> np.ndarray:
+        """Solves y(k+1) = (1 − rates)·y(k) + source, entry by entry."""
+        y = np.empty(source.shape, np.result_type(first, rates, source))
+        y[0], y[1:] = first, source[:-1]
+        for keep, now, after in zip(1 - rates, y, y[1:], strict=False):
+            after += keep * now
+        return y
+
+    def solve(self, first: np.ndarray, drift: Drift, guide: Callable[[], Guide]) -> np.ndarray:
+        """Solves y(k+1) = y(k) − drift."""
+        y = np.empty((self.length + 1, *first.shape))
+        y[0] = first
+        for row in range(self.length):
+            y[row + 1] = y[row] - drift(slice(row, row + 1), y[row : row + 1])[0]
+        return y
+
+    def interpolate(self, values: np.ndarray, k: np.ndarray) -> np.ndarray:
+        return values[k - self.start]
+
+
+@dataclass(frozen=True)
+class Jump:
+    """The solution as a polynomial in k, which obeys the recursion exactly at whole numbers near Chebyshev points."""
+
+    start: int
+    length: int
+
+    @cached_property
+    def k(self) -> np.ndarray:
+        inner = np.round(self.length * np.sin(np.pi / 2 * np.arange(DEGREE) / DEGREE) ** 2)
+        return self.start + np.r_[inner.astype(np.int64), self.length]
+
+    def decay(self, first: np.ndarray, rates: np.ndarray, source: np.ndarray) -> np.ndarray:
+        """Solves y(k+1) = (1 − rates)·y(k) + source, entry by entry."""
+        y = np.zeros((DEGREE + 1, first.size), np.result_type(first, rates, source))
+        y[0], rates, forcing = first.ravel(), rates[1:].reshape(DEGREE, -1), source[1:].reshape(DEGREE, -1)
+        active = np.flatnonzero((y[0] != 0) | forcing.any(axis=0))
+        for entries in np.split(active, range(BATCH, len(active), BATCH)):
+            own, initial = rates[:, entries], y[0, entries]
+            self.require_stable(own)
+            matrices = np.tile(self._difference.astype(y.dtype), (len(entries), 1, 1))
+            np.einsum("ejj->je", matrices)[:] += own
+            y[1:, entries] = (
+                initial + np.linalg.solve(matrices, (forcing[:, entries] - own * initial).T[..., None]).T[0]
+            )
+        return y.reshape(source.shape)
+
+    def solve(self, first: np.ndarray, drift: Drift, guide: Callable[[], Guide]) -> np.ndarray:
+        """Solves y(k+1) = y(k) − drift, by Anderson's acceleration of the corrections that the guide suggests."""
+        model, y = guide(), np.repeat(first[None], DEGREE + 1, axis=0)
+        moves, changes = np.empty((2, MEMORY, y[1:].size))
+        gram = np.zeros((MEMORY, MEMORY))
+        for count in range(ITERATIONS):
+            residual = drift(slice(1, None), y[1:]) + np.tensordot(self._difference, y[1:] - first, 1)
+            correction = model.back(self._resolvent(model.rates, model.into(residual)))
+            y[1:] -= correction
+            error = (correction / model.scale).ravel()
+            size = math.sqrt(error @ error / DEGREE)
+            if size < TOLERANCE / 10:
+                return y
+            if not math.isfinite(size):
+                break
+            slot, used = count % MEMORY, min(count + 1, MEMORY)
+            moves[slot], changes[slot] = y[1:].ravel(), error
+            gram[slot, :used] = gram[:used, slot] = changes[:used] @ error
+            norms = np.sqrt(gram.diagonal()[:used])
+            weights = np.linalg.solve(gram[:used, :used] / np.outer(norms, norms) + 1e-12 * np.eye(used), 1 / norms)
+            y[1:] = (weights / norms / (weights / norms).sum() @ moves[:used]).reshape(y[1:].shape)
+        raise Unresolved
+
+    def require_stable(self, rates: np.ndarray) -> None:
+        """Collocation damps whatever it cannot resolve, which is right only for modes that do decay."""
+        if ((abs(1 - rates) > 1) & (abs(rates) * self.length > RESOLVED)).any():
+            raise Unresolved
+
+    def tail(self, values: np.ndarray) -> np.ndarray:
+        """The size of the last two Chebyshev coefficients, which estimates the error of each entry."""
+        return abs(np.tensordot(self._to_coefficients[-2:], values, 1)).max(axis=0)
+
+    def interpolate(self, values: np.ndarray, k: np.ndarray) -> np.ndarray:
+        return self._basis(k) @ (self._to_coefficients @ values)
+
+    def _basis(self, k: np.ndarray) -> np.ndarray:
+        return np.cos(np.outer(np.arccos(2 * ((k - self.start) / self.length) - 1), np.arange(DEGREE + 1)))
+
+    @cached_property
+    def _to_coefficients(self) -> np.ndarray:
+        return np.linalg.inv(self._basis(self.k))
+
+    @cached_property
+    def _difference(self) -> np.ndarray:
+        """y(k+1) − y(k) from y(k) − y(start), at all points but the first: the Taylor series exp(D) − I, which ends."""
+        series = np.tensordot((2 / self.length) ** np.arange(1, DEGREE + 1), _TAYLOR, 1)
+        return (self._basis(self.k) @ series @ self._to_coefficients)[1:, 1:]
+
+    @cached_property
+    def _schur(self) -> tuple[np.ndarray, np.ndarray]:
+        return linalg.schur(self._difference, "complex")
+
+    def _resolvent(self, rates: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(difference + rate)⁻¹·values for each entry, where rates do not change over the block."""
+        triangle, vectors = self._schur
+        flat, rates = values.reshape(DEGREE, -1), rates.ravel()
+        result = np.empty(flat.shape, np.result_type(flat, rates))
+        for first in range(0, len(rates), BATCH):
+            entries = slice(first, first + BATCH)
+            work = vectors.conj().T @ flat[:, entries]
+            for row in reversed(range(DEGREE)):
+                work[row] -= triangle[row, row + 1 :] @ work[row + 1 :]
+                work[row] /= triangle[row, row] + rates[entries]
+            work = vectors @ work
+            result[:, entries] = work if np.iscomplexobj(result) else work.real
+        return result.reshape(values.shape)
+
+
+Block = Steps | Jump

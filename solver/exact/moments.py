@@ -1,0 +1,133 @@
+"""The exact engine: the errors' expectations from their moment recursions, with no sampling."""
+
+import numpy as np
+from scipy import sparse
+
+from cdsa_bounds.errors import InputError
+from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.curves import DIVERGENCE, SERIES, Curves
+from cdsa_bounds.solver.exact.blocks import Block, Steps
+from cdsa_bounds.solver.exact.joint import Joint, count_modes, is_theta_random
+from cdsa_bounds.solver.exact.march import FIRST_JUMP, SHORTEST, march
+from cdsa_bounds.solver.exact.separate import Separate
+from cdsa_bounds.solver.exact.smoothness import smooth_length
+from cdsa_bounds.solver.problems.expectations import is_exact, mean_jacobian
+
+MAX_MODES = 5_000
+MAX_SCALARS = 500_000
+MAX_SIDE = 640
+MAX_TENSOR = 40_000_000
+MAX_STEPS = 2_000_000
+MAX_SECONDS = 3_600
+RUNAWAY = 20_000
+
+SAMPLE = 'use engine = "monte-carlo"'
+
+
+class Moments:
+    """The exact curves of one case. What has been computed is kept, so that later calls are cheap."""
+
+    def __init__(self, case: Case) -> None:
+        if reason := obstacle(case, 0):
+            raise InputError(f"the exact engine cannot run {case.label}: {reason}")
+        self.case = case
+        system = Separate(case) if _is_separate(case) else Joint(case)
+        self._march = march(system)
+        self._blocks: list[tuple[Block, np.ndarray]] = []
+        self._ends = [0]
+        self._stepped = self._runaway = 0
+        self._has_diverged = False
+        average, deviations = system.start.mean(axis=0), system.start - system.start[0]
+        squares = np.c_[case.problem.n * average**2, ((deviations - deviations.mean(axis=0)) ** 2).sum(axis=0)]
+        self._first = np.r_[squares[: system.p].sum(axis=0), squares[system.p :].sum(axis=0)]
+
+    @np.errstate(all="ignore")
+    def at(self, k: np.ndarray) -> Curves:
+        """The curves at these iterations, which are sorted. They are infinite once the run has diverged."""
+        k = np.asarray(k, np.int64)
+        while self._ends[-1] < k.max(initial=0) and not self._has_diverged:
+            self._extend()
+        sizes = np.full((len(k), 4), np.inf)
+        sizes[k == 0] = self._first
+        cuts = np.searchsorted(k, self._ends, side="right")
+        for index in np.flatnonzero(np.diff(cuts)):
+            (block, values), rows = self._blocks[index], slice(*cuts[index : index + 2])
+            sizes[rows] = block.interpolate(values, k[rows])
+        n = self.case.problem.n
+        U1, V1, U2, V2 = np.maximum(sizes, 0).T / [[n], [1], [n], [1]]
+        return Curves.exact(k, dict(zip(SERIES, (U1 + V1 / n, U1, V1, U2, V2), strict=True)))
+
+    def _extend(self) -> None:
+        if self._stepped > MAX_STEPS:
+            raise InputError(
+                f"the exact engine cannot run {self.case.label} beyond k = {self._ends[-1]:,}: its moments still "
+                f"oscillate after {MAX_STEPS:,} single steps; lower `steps` or the step sizes"
+            )
+        block, sizes = next(self._march)
+        self._blocks.append((block, sizes))
+        self._ends.append(block.start + block.length)
+        if isinstance(block, Steps):
+            self._stepped += block.length
+            is_high = sizes[-1].sum() > max(DIVERGENCE * max(self._first.sum(), self.case.problem.n), sizes[0].sum())
+            self._runaway = self._runaway + block.length if is_high else 0
+        self._has_diverged = not sizes[-1].sum() < 1e300 or self._runaway > RUNAWAY
+
+
+def obstacle(case: Case, steps: int) -> str | None:
+    """Why the exact engine cannot take this many steps of the case, with the mend, or None if it can."""
+    f, h = case.problem.f, case.problem.h
+    if f.degree(f.variables) > 1:
+        return f"the gradient of f is not affine in x, so the moments do not close; {SAMPLE}"
+    if is_theta_random(case) and not _is_affine(case):
+        culprit = "h is not affine in θ" if h.degree(h.variables) > 1 else "f is not affine in x and θ together"
+        return f"θ is noisy and the gradient of {culprit}, so the moments do not close; {SAMPLE}"
+    if not is_exact(f, 2) or (is_theta_random(case) and not is_exact(h, 2)):
+        return (
+            f"a gradient is not a polynomial of low degree in its random variables, so has no exact moments; {SAMPLE}"
+        )
+    n, p, q = case.problem.n, f.size, h.size
+    if _is_separate(case):
+        if n > MAX_MODES and not case.network.averaging:
+            return f"it needs all {n:,} eigenvectors of W, over the limit of {MAX_MODES:,}; lower n, or {SAMPLE}"
+    elif (side := _side(case)) > MAX_SIDE:
+        return f"the covariance would have {side:,} rows, over the limit of {MAX_SIDE}; lower n, or {SAMPLE}"
+    if _count_steps(case, steps)[0] > MAX_STEPS:
+        return f"the step sizes are too rough to jump over; lower `steps` to {MAX_STEPS:,}, or {SAMPLE}"
+    return None
+
+
+def cost(case: Case, steps: int) -> float:
+    """A rough estimate of the CPU seconds that `Moments` needs for this many steps."""
+    stepped, jumps = _count_steps(case, steps)
+    n = case.problem.n
+    if _is_separate(case):
+        return 1e-10 * n**3 * (not case.network.averaging) + (stepped + 200 * jumps) * (1e-5 + 1e-7 * n)
+    return (stepped + 300 * jumps) * (1e-4 + 1e-10 * _side(case) ** 3)
+
+
+def _is_affine(case: Case) -> bool:
+    return all(loss.degree(loss.arguments) <= 1 for loss in (case.problem.f, case.problem.h))
+
+
+def _is_separate(case: Case) -> bool:
+    problem, W = case.problem, case.network.local
+    if not _is_affine(case) or problem.f.has_random_slope or (problem.h.has_random_slope and is_theta_random(case)):
+        return False
+    slopes = mean_jacobian(problem.f, problem.z_star), mean_jacobian(problem.h, problem.theta_star)
+    is_normal = case.network.is_symmetric or sparse.linalg.norm(W @ W.T - W.T @ W, 1) < 1e-15
+    return is_normal and all((slope == slope[0]).all() for slope in slopes)
+
+
+def _side(case: Case) -> int:
+    return count_modes(case.network) * (case.problem.f.size + case.problem.h.size * is_theta_random(case))
+
+
+def _count_steps(case: Case, steps: int) -> tuple[float, float]:
+    k = stepped = min(steps, FIRST_JUMP)
+    jumps, length = 0, SHORTEST
+    for _ in range(400):
+        if k >= steps:
+            return stepped, jumps
+        length = smooth_length(case.schedule, k, min(2 * max(length, SHORTEST), k), SHORTEST)
+        k, stepped, jumps = k + (length or SHORTEST), stepped + SHORTEST * (not length), jumps + bool(length)
+    return stepped * steps / k, jumps * steps / k
