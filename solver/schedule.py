@@ -1,6 +1,5 @@
 """Step sizes, as formulas in the iteration k."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from cdsa_bounds.bounds.symbols import k
+from cdsa_bounds.solver.numerics import compute
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,7 @@ class Schedule:
 
     def sizes(self, iterations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """α and γ at these iterations, which need not be whole numbers."""
-        at = np.asarray(iterations, float)
-        with np.errstate(all="ignore"):
-            alpha, gamma = self._sizes(at)
-        return np.full(at.shape, alpha, float), np.full(at.shape, gamma, float)
-
-    @cached_property
-    def _sizes(self) -> Callable[[np.ndarray], list[np.ndarray]]:
-        return sp.lambdify(k, [self.alpha, self.gamma], "numpy")
+        return compute(self.alpha, {k: iterations}), compute(self.gamma, {k: iterations})
 
     @cached_property
     def offset(self) -> float | None:

@@ -64,8 +64,9 @@ def affine_noise(loss: Loss, z: np.ndarray) -> Iterator[Chunk]:
 
 def sample_jacobians(loss: Loss, z: np.ndarray) -> Iterator[Chunk]:
     """The Jacobians of single samples: of every data row, and at typical values of the random symbols."""
-    samples = _Samples(loss, z, loss.differential, power=2)
-    return samples.chunks(lambda values: _jacobian(loss, values), loss.size * z.shape[-1])
+    samples = _Samples(loss, z, loss.differential)
+    typical = approximate_rule(samples.laws, 6) if samples.laws else None
+    return samples.chunks(lambda values: _jacobian(loss, values), loss.size * z.shape[-1], typical)
 
 
 def is_exact(loss: Loss, power: int) -> bool:
@@ -93,9 +94,9 @@ class _Samples:
         work = len(self.laws) * (self.data.offsets[-1] if self.data else self.agents)
         return approximate_rule(self.laws, min(max(23 - int(math.log2(work)), 8), 17))
 
-    def chunks(self, function: Callable[[Values], np.ndarray], width: int) -> Iterator[Chunk]:
+    def chunks(self, function: Callable[[Values], np.ndarray], width: int, rule: Rule | None = None) -> Iterator[Chunk]:
         """`function`, which gives `width` numbers a sample, on every pair of a node and a data row."""
-        nodes, weights = self.rule()
+        nodes, weights = rule or self.rule()
         rows = np.diff(self.data.offsets) if self.data else np.ones(self.agents, int)
         room = max(CHUNK // max(width, len(self.laws)), 1)
         for count in np.unique(rows):

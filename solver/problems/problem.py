@@ -1,9 +1,11 @@
 """The coupled problem (1)–(2), and its solution."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import sympy as sp
 from scipy import linalg
 
 from cdsa_bounds.errors import InputError
@@ -22,6 +24,7 @@ class Problem:
     h: Loss
     x0: np.ndarray  # (n, p)
     theta0: np.ndarray  # (n, q)
+    given: Mapping[sp.Symbol, float] = field(default_factory=dict)  # constants that the user vouches for
 
     @property
     def n(self) -> int:

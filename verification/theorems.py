@@ -1,0 +1,86 @@
+"""The paper's bounds, printed and repaired, set against a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.rates import BOUNDS
+from cdsa_bounds.bounds.statements import ASSUMPTIONS, FORMS, Bound, Form
+from cdsa_bounds.solver.curves import Curves
+from cdsa_bounds.verification.iterated import iterated_bound
+from cdsa_bounds.verification.judgement import RECORDED, Judgement, judge
+from cdsa_bounds.verification.theory import BaseTheory, Theory
+
+BANDS = len(RECORDED) + 1  # one for each series and for T2 serves every bound on it
+
+
+@dataclass(frozen=True)
+class BoundVerdict:
+    id: str
+    form: Form
+    source: str
+    series: str
+    judgement: Judgement
+
+
+def judge_bounds(theory: BaseTheory, curves: Curves, cases: int = 1) -> tuple[BoundVerdict, ...]:
+    """Every closed-form bound. The false-alarm rate is shared among `cases` such runs."""
+    return tuple(
+        BoundVerdict(bound.id, form, bound.source, str(bound.series), _judge(theory, curves, bound, cases))
+        for form in FORMS
+        for bound in BOUNDS[form].values()
+    )
+
+
+def iterated_curves(theory: BaseTheory, k: np.ndarray) -> Mapping[str, np.ndarray]:
+    """The iterated bound on each series, or nothing where it does not apply."""
+    if isinstance(theory, Theory) and not theory.unmet(ASSUMPTIONS["repaired"]):
+        return iterated_bound(theory, k)
+    return {}
+
+
+def judge_iterated(
+    theory: BaseTheory, curves: Curves, iterated: Mapping[str, np.ndarray], cases: int = 1
+) -> tuple[BoundVerdict, ...]:
+    if not iterated:
+        reasons = theory.unmet(ASSUMPTIONS["repaired"]) or [
+            "it starts from the initial errors, so it needs a [problem]"
+        ]
+        return (BoundVerdict("iterated-mse", "repaired", "Iterated bound", "mse", Judgement.not_applicable(reasons)),)
+    floor, limit = rounding_floor(theory, curves), sp.Dummy()
+    return tuple(
+        BoundVerdict(
+            f"iterated-{name}",
+            "repaired",
+            "Iterated bound",
+            name,
+            judge(curves, symbol, limit, {limit: iterated[name]}, ~np.isnan(iterated[name]), BANDS * cases, floor),
+        )
+        for symbol, name in RECORDED.items()
+    )
+
+
+def rounding_floor(theory: BaseTheory, curves: Curves) -> np.ndarray:
+    """The squared error that floating point alone can leave in a series. In a simulation it builds up with k."""
+    size = max(1.0, curves.mean["mse"][0])
+    if isinstance(theory, Theory):
+        size += (theory.case.problem.z_star**2).sum()
+    steps = 256.0 + (0 * curves.k if curves.engine == "exact" else curves.k)
+    return np.finfo(float).eps ** 2 * size * float(theory.inputs.get(s.n, 1)) * steps
+
+
+def _judge(theory: BaseTheory, curves: Curves, bound: Bound, cases: int) -> Judgement:
+    if reasons := theory.unmet(bound.hypotheses):
+        return Judgement.not_applicable(reasons)
+    start = theory.start(bound)
+    if start == np.inf:
+        return Judgement.not_applicable(["C1 = 0, so there is no transient time"])
+    if start > curves.k[-1]:
+        return Judgement("inconclusive", f"it starts at k = {start:.4g}, after the run ends")
+    floor = rounding_floor(theory, curves)
+    return judge(
+        curves, bound.series, bound.formula, theory.floats(bound.form), curves.k >= start, BANDS * cases, floor
+    )

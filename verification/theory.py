@@ -1,0 +1,210 @@
+"""The theory for one case: which hypotheses it meets, and the values of the constants and bounds."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.common import POLICY
+from cdsa_bounds.bounds.constants import CONSTANTS, Chain, evaluate
+from cdsa_bounds.bounds.statements import Bound, Form, Hypothesis
+from cdsa_bounds.errors import InputError
+from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.networks import Network
+from cdsa_bounds.solver.numerics import compute
+from cdsa_bounds.solver.problems.assumptions import Assumptions, Origin, assumptions
+from cdsa_bounds.solver.problems.problem import Problem
+from cdsa_bounds.solver.schedule import Schedule, harmonic
+
+Values = dict[sp.Symbol, sp.Expr]
+
+SCANNED_STEPS = 100_000  # of a step formula, for its largest value; later ones are sampled on a logarithmic grid
+
+
+class BaseTheory(ABC):
+    """Constants and bounds, from inputs that a subclass finds."""
+
+    chains: Mapping[Form, Chain]
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Values:
+        """n, ρ and the problem's constants as far as they are known, and β if the step sizes are the policy."""
+
+    @property
+    @abstractmethod
+    def failures(self) -> dict[Hypothesis, str | None]:
+        """For each hypothesis, why it is not met, or None."""
+
+    @property
+    @abstractmethod
+    def schedule(self) -> Schedule | None: ...
+
+    @property
+    @abstractmethod
+    def basis(self) -> Origin:
+        """The weakest origin of any constant."""
+
+    @property
+    def agents(self) -> Iterable[tuple[sp.Rational, sp.Rational]]:
+        return ()
+
+    @cached_property
+    def _constants(self) -> dict[Form, Values]:
+        return {}
+
+    def constants(self, form: Form) -> Values:
+        """The inputs, with the derived constants if the step sizes are the policy."""
+        if not self.inputs.keys() >= set(s.INPUTS):
+            return self.inputs
+        if form not in self._constants:
+            self._constants[form] = evaluate(self.chains[form], self.inputs, self.agents if form == "printed" else ())
+        return self._constants[form]
+
+    def numeric(self, expr: sp.Expr, form: Form = "repaired") -> sp.Expr:
+        """`expr` with the constants, and the step sizes as formulas in k, put in."""
+        steps = {s.alpha: self.schedule.alpha, s.gamma: self.schedule.gamma} if self.schedule else {}
+        return sp.S(sp.S(expr).xreplace(self.constants(form) | steps))
+
+    def start(self, bound: Bound) -> float:
+        """The first k at which the bound is claimed; infinite if there is none."""
+        start = self.numeric(bound.start, bound.form)
+        return float(start) if start.is_number else math.inf
+
+    @np.errstate(all="ignore")
+    def curve(self, bound: Bound, k: np.ndarray) -> np.ndarray:
+        """The bound at these iterations, and NaN before its start."""
+        return np.where(k >= self.start(bound), compute(bound.formula, self.floats(bound.form) | {s.k: k}), np.nan)
+
+    def floats(self, form: Form) -> dict[sp.Symbol, float]:
+        return {symbol: float(value) for symbol, value in self.constants(form).items()}
+
+    def unmet(self, hypotheses: Iterable[Hypothesis]) -> list[str]:
+        """Why a statement with these hypotheses does not apply. Empty if it does."""
+        return [reason for hypothesis in hypotheses if (reason := self.failures[hypothesis])]
+
+
+@dataclass(frozen=True, eq=False)
+class StatedTheory(BaseTheory):
+    """The theory for a problem known only by the constants that the user states."""
+
+    stated: Values
+    steps: Schedule | None = None
+    chains: Mapping[Form, Chain] = field(default_factory=lambda: CONSTANTS)
+
+    @property
+    def inputs(self) -> Values:
+        return self.stated
+
+    @property
+    def missing(self) -> list[str]:
+        return [symbol.name for symbol in s.INPUTS if symbol not in self.stated]
+
+    @cached_property
+    def failures(self) -> dict[Hypothesis, str | None]:
+        unknown = f"neither [problem] nor [constants] gives {', '.join(self.missing)}" if self.missing else None
+        return dict.fromkeys(Hypothesis, unknown)
+
+    @cached_property
+    def schedule(self) -> Schedule | None:
+        return self.steps or (None if self.missing else policy_schedule(self.stated))
+
+    @property
+    def basis(self) -> Origin:
+        return "given"
+
+
+@dataclass(frozen=True, eq=False)
+class Theory(BaseTheory):
+    """The theory for a case, with the constants that derive from its problem."""
+
+    case: Case
+    chains: Mapping[Form, Chain] = field(default_factory=lambda: CONSTANTS)
+
+    @cached_property
+    def assumptions(self) -> Assumptions:
+        return assumptions(self.case.problem)
+
+    @cached_property
+    def inputs(self) -> Values:
+        inputs = problem_inputs(self.case.problem, self.case.network)
+        beta = self.case.beta or (None if self.assumptions.obstacle else policy_beta(self.case.schedule, inputs))
+        return inputs | ({s.beta: rational(beta)} if beta else {})
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.case.schedule
+
+    @property
+    def basis(self) -> Origin:
+        return self.assumptions.basis
+
+    @property
+    def agents(self) -> Iterable[tuple[sp.Rational, sp.Rational]]:
+        return ((rational(a), rational(b)) for a, b in self.assumptions.agents)
+
+    @cached_property
+    def failures(self) -> dict[Hypothesis, str | None]:
+        found = self.assumptions
+        scope = f"for θ in {found.region}, and with Lθ at x*" if found.region else "with Lθ at x*"
+        not_global = None if found.is_global else f"the constants are known only {scope}"
+        return {
+            Hypothesis.GLOBAL_CONSTANTS: found.obstacle or not_global,
+            Hypothesis.REGIONAL_CONSTANTS: found.obstacle or self._leaves_region(),
+            Hypothesis.MIXING: None,  # a Network is checked when it is built
+            Hypothesis.POLICY: None if s.beta in self.inputs else self._off_policy(),
+        }
+
+    def _leaves_region(self) -> str | None:
+        region, limit = self.assumptions.region, 1 / self.assumptions.values[s.C]
+        if region is None:
+            return None
+        k = np.r_[np.arange(SCANNED_STEPS), np.geomspace(SCANNED_STEPS, 1e18, 1000).round()]
+        gamma = self.case.schedule.sizes(k)[1]
+        for first in np.flatnonzero(gamma > limit * (1 + 1e-12))[:1]:
+            return f"γ = {gamma[first]:.4g} at k = {k[first]:.0f} is over 1/C = {limit:.4g}, so θ can leave {region}"
+        return None
+
+    def _off_policy(self) -> str:
+        schedule = self.case.schedule
+        return f"α = {schedule.alpha} and γ = {schedule.gamma} are not β/(μ(k+K)) and β/(ν(k+K)) with K from (26)"
+
+
+def rational(value: float) -> sp.Rational:
+    """A float as a fraction. Rounding error is snapped away, so that the ceiling in K sees 9 and not 9 + 1e-15."""
+    simple = Fraction(value).limit_denominator(10**5)
+    return sp.Rational(simple if math.isclose(simple, value, rel_tol=1e-13) else Fraction(value))
+
+
+def problem_inputs(problem: Problem, network: Network) -> Values:
+    found = assumptions(problem)
+    constants = {} if found.obstacle else {symbol: rational(value) for symbol, value in found.values.items()}
+    return {s.n: sp.Integer(network.n), s.rho: 1 - rational(network.gap), **constants}
+
+
+def policy_schedule(inputs: Values) -> Schedule:
+    values = inputs | {s.K: CONSTANTS["repaired"][s.K].formula.xreplace(inputs)}
+    return Schedule(POLICY[s.alpha].xreplace(values), POLICY[s.gamma].xreplace(values))
+
+
+def policy_case(problem: Problem, network: Network, beta: float) -> Case:
+    """The case under the step policy (25)–(26)."""
+    if obstacle := assumptions(problem).obstacle:
+        raise InputError(f"stepsize.beta: the policy needs the problem's constants, but {obstacle}. Or give `alpha`")
+    return Case(problem, network, policy_schedule(problem_inputs(problem, network) | {s.beta: rational(beta)}), beta)
+
+
+def policy_beta(schedule: Schedule, inputs: Values) -> float | None:
+    """β, if these step sizes are the policy written out."""
+    alpha, gamma = harmonic(schedule.alpha), harmonic(schedule.gamma)
+    if alpha is None or gamma is None or (beta := alpha[0] * inputs[s.mu]) <= 2:
+        return None
+    policy = policy_schedule(inputs | {s.beta: beta})
+    same = np.allclose(policy.sizes(np.arange(2)), schedule.sizes(np.arange(2)), rtol=1e-13, atol=0)
+    return float(beta) if same else None
