@@ -16,16 +16,15 @@ class Batch:
     k: int
     marks: np.ndarray
     errors: np.ndarray  # (path, RECORDED, mark)
-    state: State | None  # None before the first step
+    state: State  # empty before the first step
 
     @classmethod
     def fresh(cls, paths: range) -> "Batch":
-        return cls(paths, 0, np.empty(0, np.int64), np.empty((len(paths), len(RECORDED), 0)), None)
+        return cls(paths, 0, np.empty(0, np.int64), np.empty((len(paths), len(RECORDED), 0)), {})
 
     def cut(self, paths: range) -> "Batch":
-        rows = slice(paths.start - self.paths.start, paths.stop - self.paths.start)
-        state = self.state and {name: values[rows] for name, values in self.state.items()}
-        return replace(self, paths=paths, errors=self.errors[rows], state=state)
+        errors = self.errors[paths.start - self.paths.start :][: len(paths)]
+        return replace(self, paths=paths, errors=errors, state=of_paths(self.state, self.paths, paths))
 
     def serves(self, marks: np.ndarray) -> bool:
         """Whether it recorded all of these marks that it has passed."""
@@ -43,8 +42,25 @@ class Batch:
     def answers(self, marks: np.ndarray) -> bool:
         """Whether there is nothing left to run: it has recorded every mark, or has blown up."""
         recorded = np.isin(marks, self.marks).sum()
-        has_blown_up = self.state is not None and not all(np.isfinite(self.state[v]).all() for v in ("x", "theta"))
+        has_blown_up = bool(self.state) and not all(np.isfinite(self.state[v]).all() for v in ("x", "theta"))
         return recorded == len(marks) or has_blown_up or self.finite_errors(marks).shape[-1] < recorded
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """One process's part of a batch."""
+
+    paths: range
+    agents: range
+    seed: int
+    steps: int  # still to run
+    optimum: np.ndarray  # (x*, θ*)
+    state: State
+
+
+def of_paths(state: State, held: range, wanted: range) -> State:
+    """A view of some of the paths that `state` holds."""
+    return {name: values[wanted.start - held.start :][: len(wanted)] for name, values in state.items()}
 
 
 def furthest(stored: Sequence[Batch], paths: range, marks: np.ndarray) -> Batch:

@@ -20,3 +20,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def drafts(path: Path) -> list[Path]:
+    """What killed processes left of their attempts to replace `path`."""
+    return list(path.parent.glob(f"{path.name}.*.draft"))

@@ -25,7 +25,7 @@ FUNCTIONS = {
     **{sp.exp: "exp", sp.log: "log", sp.sin: "sin", sp.cos: "cos", sp.Pow: "power"},
     **{Step: "step", Relu: "relu", Sigmoid: "sigmoid", Softplus: "softplus"},
 }
-SIGNATURE = "void(CPointer(int64), float64, int64)"
+SIGNATURE = "void(int64, int64, float64, int64)"
 HEADER = """\
 from cdsa_bounds.solver.sampling.elementary import cos, exp, log, power, relu, sigmoid, sin, softplus, sqrt, step
 from cdsa_bounds.solver.sampling.streams import box_muller, fetch, uniform
@@ -34,24 +34,24 @@ from cdsa_bounds.solver.sampling.vectors import add, div, fma, load, mul, splat,
 W = {width}
 
 
-def descend(frame, size, k):"""
+def descend(frame, work, size, k):"""
 DRAW_UNIFORM = "s0, s1, s2, s3, {} = uniform(s0, s1, s2, s3)"
 ACCUMULATORS = 8  # rows of a matrix product that are summed side by side
 LARGEST_MULTIPLIED_POWER = 64
 
 
 class Frame(NamedTuple):
-    """What `descend` works on: its own address, three counts, and the addresses of arrays."""
+    """What `descend` works on: its own address, five numbers, and the addresses of arrays."""
 
     function: int
     agents: int
     groups: int  # vectors of paths
     stride: int  # numbers in an agent's row
+    stepped_offset: int  # in bytes from the start of the working space: where the variables go after the step
+    scratch_offset: int
     state: int  # this loss's variables, in the first agent's row
-    stepped: int  # where they go after the step
     context: int  # θ, in the first agent's row
     streams: int
-    scratch: int
     shared: int
     own: int
     table: int
@@ -90,7 +90,8 @@ def generate(loss: Loss, agents: range, width: int, context_width: int) -> Progr
     writer.place(loss.context, "context", f"agent * stride + group * {context_stride}", per_path=context_width > 0)
 
     for index, name in enumerate(Frame._fields[1:], 1):
-        writer.line(f"{name} = frame[{index}]")
+        writer.line(f"{name} = word(frame, {index})")
+    writer.line("stepped, scratch = work + stepped_offset, work + scratch_offset")
     writer.line(f"rate = splat(-size / {loss.batch}, W)")
     with writer.block("for agent in range(agents)"), writer.block("for group in range(groups)"):
         writer.line(f"at = agent * stride + group * {loss.size * width}")

@@ -1,7 +1,8 @@
 """The compiled code that all problems share: mixing, measuring, and the loop of Algorithm 1.
 
 It sees a tile as a matrix with a row for each agent, whose length is a multiple of NATIVE, and treats all its columns
-alike. Arrays are passed by address; `tiles` owns them.
+alike. Arrays are passed by address; `tiles` owns them. `work` is a thread's own space, and starts with the rows after
+the gradient step: the tile's, then any that other ranks send, then their sum.
 """
 
 from typing import Any, NamedTuple
@@ -27,107 +28,139 @@ from cdsa_bounds.solver.sampling.vectors import (
     word,
 )
 
+BAND = 4  # agents that mix together on a dense graph; the state has room for a whole number of bands
 WIDE = 4 * NATIVE
+BAND_WIDE = WIDE if NATIVE == 8 else WIDE // 2  # a band's sums must fit in the registers
 
 
 class Sheet(NamedTuple):
-    """A tile as this module sees it. Each field is a count or an address."""
+    """A tile as this module sees it."""
 
     agents: int
     stride: int  # numbers in a row
-    state: int
-    stepped: int  # the rows after the gradient step, then any that other ranks send, then their sum
-    total: int  # that last row, or 0 if the network does not average
-    starts: int  # with `sources` and `weights`, the sparse matrix that takes `stepped` to `state`
+    total: int  # which stepped row is the sum, or 0 if the network does not average
+    band: int
+    state: int  # this and the rest are addresses
+    starts: int  # these three are a `Mixing`
     sources: int
     weights: int
     f: int  # the frames of the two losses
     h: int
 
 
-AGENTS, STRIDE, STATE, STEPPED, TOTAL, STARTS, SOURCES, WEIGHTS, F, H = range(len(Sheet._fields))
+AGENTS, STRIDE, TOTAL, BAND_SIZE, STATE, STARTS, SOURCES, WEIGHTS, F, H = range(len(Sheet._fields))
 
 
 @intrinsic
-def _run(_: Any, frame: Any, size: Any, k: Any) -> Any:
+def _run(_: Any, frame: Any, work: Any, size: Any, k: Any) -> Any:
     """Calls the generated function whose address opens `frame`."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, codes: Any) -> Any:
-        kind = ir.FunctionType(ir.VoidType(), [WORD.as_pointer(), REAL, WORD])
-        frame = Value(builder, codes[0]).pointer(Value(builder, WORD(0)), WORD)
-        builder.call(builder.inttoptr(builder.load(frame), kind.as_pointer()), [frame, *codes[1:]])
+        kind = ir.FunctionType(ir.VoidType(), [WORD, WORD, REAL, WORD])
+        builder.call(builder.load(builder.inttoptr(codes[0], kind.as_pointer().as_pointer())), codes)
         return context.get_dummy_value()
 
-    return types.none(types.int64, types.float64, types.int64), emit
+    return types.none(types.int64, types.int64, types.float64, types.int64), emit
 
 
-@compiled("void(int64, float64, float64, int64)")
-def descend(sheet: int, alpha: float, gamma: float, k: int) -> None:
+@compiled("void(int64, int64, float64, float64, int64)")
+def descend(sheet: int, work: int, alpha: float, gamma: float, k: int) -> None:
     """stepped = state − (α·∇f, γ·∇h), and the sum of its rows if the network needs it."""
-    _run(word(sheet, F), alpha, k)
-    _run(word(sheet, H), gamma, k)
-    agents, stride, stepped, total = word(sheet, AGENTS), word(sheet, STRIDE), word(sheet, STEPPED), word(sheet, TOTAL)
+    _run(word(sheet, F), work, alpha, k)
+    _run(word(sheet, H), work, gamma, k)
+    agents, stride, total = word(sheet, AGENTS), word(sheet, STRIDE), word(sheet, TOTAL)
     if total:
-        for column in range(stride // NATIVE):
-            store(total, column * NATIVE, splat(0.0, NATIVE))
-        for agent in range(agents):
-            for column in range(stride // NATIVE):
-                at = column * NATIVE
-                store(total, at, add(load(total, at, NATIVE), load(stepped, agent * stride + at, NATIVE)))
+        for column in range(0, stride, NATIVE):
+            store(work, total * stride + column, load(work, column, NATIVE))
+        for agent in range(1, agents):
+            for vector in range(stride // NATIVE):
+                at = total * stride + vector * NATIVE
+                store(work, at, add(load(work, at, NATIVE), load(work, agent * stride + vector * NATIVE, NATIVE)))
 
 
-@compiled("void(int64)")
-def mix(sheet: int) -> None:
+def _row_mixer(width: int) -> Any:
+    @numba.njit(inline="always")
+    def mix_row(out: int, rows: int, stride: int, sources: int, weights: int, first: int, last: int) -> None:
+        total = splat(0.0, width)
+        for link in range(first, last):
+            total = fma(spread(weights, link, width), load(rows, word(sources, link) * stride, width), total)
+        store(out, 0, total)
+
+    return mix_row
+
+
+def _band_mixer(width: int) -> Any:
+    @numba.njit(inline="always")
+    def mix_band(out: int, rows: int, stride: int, sources: int, weights: int, first: int, last: int) -> None:
+        a = b = c = d = splat(0.0, width)
+        for link in range(first, last):
+            row, at = load(rows, word(sources, link) * stride, width), BAND * link
+            a, b = fma(spread(weights, at, width), row, a), fma(spread(weights, at + 1, width), row, b)
+            c, d = fma(spread(weights, at + 2, width), row, c), fma(spread(weights, at + 3, width), row, d)
+        store(out, 0, a)
+        store(out, stride, b)
+        store(out, 2 * stride, c)
+        store(out, 3 * stride, d)
+
+    return mix_band
+
+
+_wide_row, _narrow_row = _row_mixer(WIDE), _row_mixer(NATIVE)
+_wide_band, _narrow_band = _band_mixer(BAND_WIDE), _band_mixer(NATIVE)
+
+
+@compiled("void(int64, int64)")
+def mix(sheet: int, work: int) -> None:
     """state = W·stepped."""
-    stride, state, stepped = word(sheet, STRIDE), word(sheet, STATE), word(sheet, STEPPED)
+    stride, band, state = word(sheet, STRIDE), word(sheet, BAND_SIZE), word(sheet, STATE)
     starts, sources, weights = word(sheet, STARTS), word(sheet, SOURCES), word(sheet, WEIGHTS)
-    for agent in range(word(sheet, AGENTS)):
-        first, last, column = word(starts, agent), word(starts, agent + 1), 0
-        while column + WIDE <= stride:
-            wide = splat(0.0, WIDE)
-            for link in range(first, last):
-                wide = fma(
-                    spread(weights, link, WIDE), load(stepped, word(sources, link) * stride + column, WIDE), wide
-                )
-            store(state, agent * stride + column, wide)
-            column += WIDE
-        while column < stride:
-            narrow = splat(0.0, NATIVE)
-            for link in range(first, last):
-                row = load(stepped, word(sources, link) * stride + column, NATIVE)
-                narrow = fma(spread(weights, link, NATIVE), row, narrow)
-            store(state, agent * stride + column, narrow)
-            column += NATIVE
+    for index in range((word(sheet, AGENTS) + band - 1) // band):
+        first, last = word(starts, index), word(starts, index + 1)
+        out, at, end = state + 8 * index * band * stride, 0, 8 * stride  # in bytes
+        if band == 1:
+            while at + 8 * WIDE <= end:
+                _wide_row(out + at, work + at, stride, sources, weights, first, last)
+                at += 8 * WIDE
+            while at < end:
+                _narrow_row(out + at, work + at, stride, sources, weights, first, last)
+                at += 8 * NATIVE
+        else:
+            while at + 8 * BAND_WIDE <= end:
+                _wide_band(out + at, work + at, stride, sources, weights, first, last)
+                at += 8 * BAND_WIDE
+            while at < end:
+                _narrow_band(out + at, work + at, stride, sources, weights, first, last)
+                at += 8 * NATIVE
 
 
 @compiled("void(int64, int64, int64, int64, float64, boolean)")
 def deviations(sheet: int, origin: int, shift: int, out: int, scale: float, squared: bool) -> None:
-    """Adds to the row `out` the sum over agents of scale·d, or of d² if `squared`, where d = state − origin − shift."""
+    """The row `out` becomes the sum over agents of scale·d, or of d² if `squared`, for d = state − origin − shift."""
     stride, state = word(sheet, STRIDE), word(sheet, STATE)
-    for column in range(stride // NATIVE):
-        at = column * NATIVE
-        base, offset, total = load(origin, at, NATIVE), load(shift, at, NATIVE), splat(0.0, NATIVE)
+    for column in range(0, stride, NATIVE):
+        base, offset, total = load(origin, column, NATIVE), load(shift, column, NATIVE), splat(0.0, NATIVE)
         for agent in range(word(sheet, AGENTS)):
-            d = sub(sub(load(state, agent * stride + at, NATIVE), base), offset)
+            d = sub(sub(load(state, agent * stride + column, NATIVE), base), offset)
             total = fma(d, d if squared else splat(scale, NATIVE), total)
-        store(out, at, total)
+        store(out, column, total)
 
 
-@compiled("void(int64, int64, float64[::1], float64[::1], int64[::1], float64[:, :, ::1])")
-def advance(sheet: int, start: int, alpha: Any, gamma: Any, stops: Any, moments: Any) -> None:
-    """Runs from iteration `start` through `stops`, and fills three rows of `moments` at each, which start as zeros.
+@compiled("void(int64, int64, int64, float64[::1], float64[::1], int64[::1], float64[:, :, ::1])")
+def advance(sheet: int, work: int, start: int, alpha: Any, gamma: Any, stops: Any, moments: Any) -> None:
+    """Runs from iteration `start` through `stops`, and at each fills three rows of `moments`, which start as zeros.
 
     They are the first agent's state, the agents' mean less that, and the sum of squared deviations from the mean.
+    Measuring from an agent keeps the consensus error accurate however small it is.
     """
     k, stride = start, word(sheet, STRIDE)
     for index in range(len(stops)):
         while k < stops[index]:
-            descend(sheet, alpha[k - start], gamma[k - start], k)
-            mix(sheet)
+            descend(sheet, work, alpha[k - start], gamma[k - start], k)
+            mix(sheet, work)
             k += 1
-        origin = numba.int64(moments.ctypes.data) + 24 * stride * index
-        shift, spreads = origin + 8 * stride, origin + 16 * stride
-        for column in range(stride // NATIVE):
-            store(origin, column * NATIVE, load(word(sheet, STATE), column * NATIVE, NATIVE))
+        origin = numba.int64(moments.ctypes.data) + 3 * 8 * stride * index
+        shift, spreads = origin + 8 * stride, origin + 2 * 8 * stride
+        for column in range(0, stride, NATIVE):
+            store(origin, column, load(word(sheet, STATE), column, NATIVE))
         deviations(sheet, origin, shift, shift, 1 / word(sheet, AGENTS), False)
         deviations(sheet, origin, shift, spreads, 1.0, True)

@@ -1,16 +1,19 @@
 """Monte Carlo runs of Algorithm 1."""
 
+import os
+import platform
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import Curves
-from cdsa_bounds.solver.sampling.batches import RECORDED, shares
+from cdsa_bounds.solver.sampling import memory
+from cdsa_bounds.solver.sampling.driver import Driver
+from cdsa_bounds.solver.sampling.mpi import Mode, aborting, accept, attempt, from_root, world
+from cdsa_bounds.solver.sampling.teams import Team
 
 
 def simulate(
@@ -20,34 +23,55 @@ def simulate(
     seed: int,
     *,
     threads: int | None = None,
-    mpi: Literal["paths", "agents"] | None = None,
+    mpi: Mode = None,
     checkpoints: Path | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> list[Curves]:
-    """The errors of each case at `marks`, on every sample path."""
-    if mpi:
-        raise NotImplementedError("MPI")
-    return [_run(case, np.asarray(marks, np.int64), paths, seed, threads or 2) for case in cases]
+    """The errors of each case on every sample path, at `marks`, which are increasing iterations from 0.
+
+    The results depend on the seed, and not on threads, ranks, checkpoints or interruptions. `threads` defaults to all
+    the cores that the process may use, or to one under MPI. There every rank must call this, and gets the results.
+    `checkpoints` is a folder, from which a run resumes or extends. `progress` gets the fraction done.
+    """
+    marks, report = np.asarray(marks, np.int64), progress or (lambda _: None)
+    threads = threads or (1 if mpi else cores())
+    with aborting(mpi):
+        everyone = world(mpi)
+        hosts = everyone.allgather(platform.node())
+        share = hosts.count(hosts[0]) / len(hosts)
+        size = memory.needed(cases, len(marks), paths, threads * len(hosts), share, checkpoints is not None)
+        from_root(mpi, lambda: memory.require(size, paths))
+
+        # Ranks that one case's paths cannot keep busy form further teams, which take other cases.
+        teams = max(1, min(len(cases), everyone.size // -(-paths // memory.LANES))) if mpi == "paths" else 1
+        ranks = everyone.Split(everyone.rank % teams) if teams > 1 else everyone
+        team = Team(ranks, cases, mpi == "agents", threads)
+        own = range(everyone.rank % teams, len(cases), teams)
+
+        def lead() -> dict[int, Curves]:
+            ends = np.cumsum([0, *(cases[index].network.n for index in own)])
+
+            def report_case(position: int, fraction: float) -> None:
+                report(float(np.interp(position + fraction, range(len(ends)), ends) / ends[-1]))
+
+            return {
+                index: Driver(team, index, seed, partial(report_case, position)).curves(marks, paths, checkpoints)
+                for position, index in enumerate(own)
+            }
+
+        outcome = None
+        if ranks.rank == 0:
+            outcome = attempt(lead)
+            team.dismiss()
+        else:
+            team.follow()
+        if teams > 1:
+            ranks.Free()
+        outcomes = [accept(outcome) for outcome in everyone.allgather(outcome)[:teams]]
+    report(1.0)
+    return [outcomes[index % teams][index] for index in range(len(cases))]
 
 
-def _run(case: Case, marks: np.ndarray, paths: int, seed: int, threads: int) -> Curves:
-    from cdsa_bounds.solver.sampling import kernel
-    from cdsa_bounds.solver.sampling.tiles import NATIVE, Model, Tile
-
-    network, n = case.network, case.network.n
-    mixing = network.local.copy()
-    if network.averaging:
-        mixing = sparse.hstack([mixing, sparse.csr_array(np.full((n, 1), network.averaging / n))], format="csr")
-    model = Model(case.problem, range(n), mixing, network.averaging > 0, NATIVE)
-    alpha, gamma = case.schedule.sizes(np.arange(marks[-1]))
-
-    def run(share: range) -> np.ndarray:
-        tile = Tile(model, share, seed, None)
-        moments = np.zeros((len(marks), 3, tile.rows.shape[1]))
-        kernel.advance(tile.address, 0, alpha, gamma, marks, moments)
-        return tile.errors(moments)
-
-    with ThreadPoolExecutor(threads) as pool:
-        errors = np.concatenate(list(pool.map(run, shares(range(paths), -(-paths // 40), NATIVE))))
-    samples = dict(zip(RECORDED, errors.swapaxes(0, 1), strict=True))
-    return Curves.sampled(marks, {"mse": samples["U1"] + samples["V1"] / n, **samples})
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,20 +5,23 @@ noise, all paths have the same θ, and the row holds it once.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
-from scipy import sparse
 
 from cdsa_bounds.solver.problems.problem import Problem
 from cdsa_bounds.solver.sampling import streams
-from cdsa_bounds.solver.sampling.batches import State
+from cdsa_bounds.solver.sampling.batches import Assignment, State
 from cdsa_bounds.solver.sampling.compilation import from_source
 from cdsa_bounds.solver.sampling.generation import SIGNATURE, Frame, generate
-from cdsa_bounds.solver.sampling.kernel import Sheet
+from cdsa_bounds.solver.sampling.kernel import BAND, Sheet
+from cdsa_bounds.solver.sampling.mixing import Mixing
 from cdsa_bounds.solver.sampling.vectors import NATIVE
 
 CACHE_LINE = 8  # doubles
+WIDTH = NATIVE
+WORTH_COMPILING = 10**7  # vector operations in a run
 
 
 def aligned(*shape: int) -> np.ndarray:
@@ -45,72 +48,93 @@ class Layout:
     def stop(self) -> int:
         return self.start + self.groups * self.size * self.width
 
-    def _lanes(self, rows: np.ndarray) -> np.ndarray:
-        """A view as (group, lane, row, coordinate)."""
-        return (
-            rows[:, self.start : self.stop].reshape(len(rows), self.groups, self.size, self.width).transpose(1, 3, 0, 2)
-        )
+    def grouped(self, rows: np.ndarray) -> np.ndarray:
+        """A view as (row, group, coordinate, lane)."""
+        return rows[:, self.start : self.stop].reshape(len(rows), self.groups, self.size, self.width)
 
     def write(self, rows: np.ndarray, values: np.ndarray) -> None:
         """Lanes to spare repeat the last path."""
         paths = np.minimum(np.arange(self.groups * self.width), self.paths - 1)
-        self._lanes(rows)[...] = values[paths.reshape(self.groups, self.width)]
+        self.grouped(rows).transpose(1, 3, 0, 2)[...] = values[paths.reshape(self.groups, self.width)]
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """As (path, row, coordinate)."""
-        return self._lanes(rows).reshape(self.groups * self.width, len(rows), self.size)[: self.paths]
+        return (
+            self.grouped(rows)
+            .transpose(1, 3, 0, 2)
+            .reshape(self.groups * self.width, len(rows), self.size)[: self.paths]
+        )
 
 
 class Model:
-    """What the tiles of some agents share: the compiled losses, and the matrix that mixes their rows."""
+    """What the tiles of an assignment share: the compiled losses, and the matrix that mixes their rows."""
 
-    def __init__(self, problem: Problem, agents: range, mixing: sparse.csr_array, averages: bool, width: int) -> None:
-        self.problem, self.agents, self.averages, self.width = problem, agents, averages, width
-        self.theta_width = width if problem.h.is_noisy else 0
+    def __init__(self, problem: Problem, job: Assignment, mixing: Mixing) -> None:
+        self.problem, self.job, self.mixing = problem, job, mixing
+        self.width = width_for(job, problem.f.size * (len(job.agents) + len(mixing.sources)))
+        self.theta_width = self.width if problem.h.is_noisy else 0
         self.programs = (
-            generate(problem.f, agents, width, self.theta_width),
-            generate(problem.h, agents, self.theta_width or 1, 0),
+            generate(problem.f, job.agents, self.width, self.theta_width),
+            generate(problem.h, job.agents, self.theta_width or 1, 0),
         )
         self.functions = [from_source(program.source, "descend", SIGNATURE) for program in self.programs]
-        self.sources = mixing.shape[1]
-        self.links = mixing.indptr.astype(np.int64), mixing.indices.astype(np.int64), mixing.data.astype(float)
+
+
+def width_for(job: Assignment, effort: int) -> int:
+    """Paths to a vector. A narrower one saves memory and mixing, but has to be worth a compilation of its own."""
+    if effort * job.steps < WORTH_COMPILING:
+        return WIDTH
+    return min(WIDTH, 1 << (len(job.paths) - 1).bit_length())
 
 
 class Tile:
-    """The memory of a tile. `address` is what the kernel takes."""
+    """The memory of a tile. The kernel takes its `address`, and a working space of `work_size` doubles."""
 
-    def __init__(self, model: Model, paths: range, seed: int, state: State | None) -> None:
-        problem, agents = model.problem, model.agents
+    def __init__(self, model: Model, paths: range, state: State) -> None:
+        problem, agents, mixing = model.problem, model.job.agents, model.mixing
         self.model, self.paths = model, paths
         x = Layout(0, problem.f.size, len(paths), model.width)
         theta = Layout(x.stop, problem.h.size, len(paths) if model.theta_width else 1, model.theta_width or 1)
-        stride = -(-theta.stop // NATIVE) * NATIVE
-        self.rows, self.stepped = aligned(len(agents), stride), aligned(model.sources, stride)
+        self.stride = -(-theta.stop // NATIVE) * NATIVE
+        self.rows = aligned(len(agents) + BAND - 1, self.stride)[: len(agents)]
+        self.stepped_rows = len(agents) + len(mixing.foreign) + 1
+        self.work_size = self.stepped_rows * self.stride + max(program.scratch for program in model.programs)
+
         self.fields = {"x": (x, self.rows), "theta": (theta, self.rows)}
-        self.scratch = aligned(max(program.scratch for program in model.programs))
-        frames = []
-        for index, (name, loss, layout) in enumerate([("f", problem.f, x), ("h", problem.h, theta)]):
-            words = Layout(0, streams.WORDS * loss.is_noisy, layout.paths, layout.width)
-            generators, program = aligned(len(agents), words.stop).view(np.uint64), model.programs[index]
-            if loss.is_noisy:
-                self.fields[f"{name}_streams"] = words, generators
-                if state is None:
-                    words.write(generators, streams.seeded(seed, index, paths, agents))
-            arrays = self.rows[:, layout.start :], self.stepped[:, layout.start :], self.rows[:, theta.start :]
-            arrays += generators, self.scratch, program.shared, program.own, program.table, program.offsets
-            frames.append(Frame(model.functions[index].address, len(agents), layout.groups, stride, *_at(*arrays)))
-        starts = {"x": problem.x0, "theta": problem.theta0}
-        state = state or {
-            name: np.broadcast_to(start[agents.start : agents.stop], (len(paths), len(agents), start.shape[1]))
-            for name, start in starts.items()
-        }
-        for name, values in state.items():
-            self.fields[name][0].write(self.fields[name][1], values)
-        self.frames = np.array(frames, np.int64)
-        total = self.stepped[-1].ctypes.data if model.averages else 0
-        sheet = Sheet(len(agents), stride, *_at(self.rows, self.stepped), total, *_at(*model.links, *self.frames))
-        self.sheet = np.array(sheet, np.int64)
+        self.frames = np.array([self._frame(0, "f", x, theta), self._frame(1, "h", theta, theta)], np.int64)
+        for name, values in (state or self._first_state()).items():
+            layout, rows = self.fields[name]
+            layout.write(rows, values)
+
+        counts = len(agents), self.stride, mixing.averages * (self.stepped_rows - 1), mixing.weights.shape[1]
+        arrays = self.rows, mixing.starts, mixing.sources, mixing.weights, *self.frames
+        self.sheet = np.array(Sheet(*counts, *(array.ctypes.data for array in arrays)), np.int64)
         self.address = self.sheet.ctypes.data
+
+    def _frame(self, index: int, name: str, layout: Layout, context: Layout) -> Frame:
+        """Also makes room for the loss's random streams."""
+        program, is_noisy = self.model.programs[index], getattr(self.model.problem, name).is_noisy
+        words = replace(layout, start=0, size=streams.WORDS * is_noisy)
+        generators = aligned(len(self.rows), words.stop).view(np.uint64)
+        if is_noisy:
+            self.fields[f"{name}_streams"] = words, generators
+        counts = len(self.rows), layout.groups, self.stride, 8 * layout.start, 8 * self.stepped_rows * self.stride
+        own = self.rows[:, layout.start :], self.rows[:, context.start :], generators
+        arrays = *own, program.shared, program.own, program.table, program.offsets
+        return Frame(self.model.functions[index].address, *counts, *(array.ctypes.data for array in arrays))
+
+    def _first_state(self) -> State:
+        problem, agents, seed = self.model.problem, self.model.job.agents, self.model.job.seed
+        starts = {"x": problem.x0, "theta": problem.theta0}
+        state = {name: self._for_all_paths(start[None, agents.start : agents.stop]) for name, start in starts.items()}
+        for loss, name in enumerate(("f_streams", "h_streams")):
+            if name in self.fields:
+                state[name] = streams.seeded(seed, loss, self.paths, agents)
+        return state
+
+    def stepped(self, work: np.ndarray) -> np.ndarray:
+        """The rows in `work` that `kernel.mix` reads."""
+        return work[: self.stepped_rows * self.stride].reshape(self.stepped_rows, self.stride)
 
     def state(self) -> State:
         return {name: self._for_all_paths(layout.read(rows)) for name, (layout, rows) in self.fields.items()}
@@ -119,15 +143,14 @@ class Tile:
     def errors(self, moments: np.ndarray) -> np.ndarray:
         """U₁, V₁, U₂ and V₂ as (path, series, stop), from the moments that `kernel.advance` describes."""
         series = []
-        for name, optimum in (("x", self.model.problem.x_star), ("theta", self.model.problem.theta_star)):
-            origin, shift, spread = (self.fields[name][0].read(moments[:, row]) for row in range(3))
-            for terms in ((origin - optimum + shift) ** 2, spread):
-                series.append(self._for_all_paths(terms.cumsum(axis=-1)[..., -1]))  # `sum` rounds by the layout
+        optima = np.split(self.model.job.optimum, [self.model.problem.f.size])
+        for name, optimum in zip(("x", "theta"), optima, strict=True):
+            layout = self.fields[name][0]
+            origin, shift, spread = (layout.grouped(moments[:, row]) for row in range(3))
+            for terms in ((origin - optimum[:, None] + shift) ** 2, spread):
+                sums = reduce(np.add, terms.transpose(2, 0, 1, 3))  # in order: `sum` would round by the layout
+                series.append(self._for_all_paths(sums.reshape(len(moments), -1).T[: layout.paths]))
         return np.stack(series, axis=1)
 
     def _for_all_paths(self, values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(values, (len(self.paths), *values.shape[1:]))
-
-
-def _at(*arrays: np.ndarray) -> list[int]:
-    return [array.ctypes.data for array in arrays]

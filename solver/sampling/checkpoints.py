@@ -1,0 +1,72 @@
+"""The stored batches of one case and seed. docs/kernel.md describes the file."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from cdsa_bounds.errors import InputError
+from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.fingerprint import fingerprint
+from cdsa_bounds.solver.sampling.batches import RECORDED, Batch
+from cdsa_bounds.solver.sampling.files import drafts, replacing
+
+FORMAT = 1
+STATE = ("x", "theta", "f_streams", "h_streams")
+
+
+class Checkpoint:
+    """The file, and the batches that it holds."""
+
+    def __init__(self, folder: Path, case: Case, seed: int) -> None:
+        self.path = folder / f"{fingerprint(case)}-{seed}.npz"
+        self.batches = _load(self.path) if self.path.exists() else []
+        self.abandoned = drafts(self.path)
+
+    def add(self, batch: Batch) -> None:
+        """Saves `batch`, and drops only what it makes redundant."""
+        self.batches = [*(other for other in self.batches if not batch.supersedes(other)), batch]
+        arrays = {
+            "format": np.array(FORMAT),
+            "identity": np.array(self.path.stem),
+            "batches": np.array([(kept.paths.start, kept.paths.stop, kept.k) for kept in self.batches], np.int64),
+        }
+        for index, kept in enumerate(self.batches):
+            arrays[f"{index}/marks"] = kept.marks
+            for name, values in (dict(zip(RECORDED, kept.errors.swapaxes(0, 1), strict=True)) | kept.state).items():
+                arrays[f"{index}/{name}"] = values[:1] if (values == values[:1]).all() else values
+        try:
+            while self.abandoned:
+                self.abandoned.pop().unlink(missing_ok=True)
+            with replacing(self.path) as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]
+        except OSError as error:
+            raise InputError(
+                f"cannot save a checkpoint in {self.path.parent}: {error.strerror}. Whatever was saved before is "
+                "intact; free some space or make the folder writable, and run the same command again"
+            ) from error
+
+
+def _load(path: Path) -> list[Batch]:
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            if (version := int(arrays["format"])) > FORMAT:
+                raise InputError(f"{path} has format {version}, from a later release; upgrade cdsa-bounds to open it")
+            if arrays["identity"] != path.stem:
+                raise InputError(f"{path} holds another run, {arrays['identity']}; give it that name or remove it")
+            return [_batch(arrays, index, *row) for index, row in enumerate(arrays["batches"].tolist())]
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as a checkpoint; remove it, and that case will run afresh") from error
+
+
+def _batch(arrays: Mapping[str, np.ndarray], index: int, first: int, stop: int, k: int) -> Batch:
+    def for_all_paths(name: str) -> np.ndarray:
+        values = arrays[f"{index}/{name}"]
+        return np.broadcast_to(values, (stop - first, *values.shape[1:]))
+
+    errors = np.stack([for_all_paths(name) for name in RECORDED], axis=1)
+    state = {name: for_all_paths(name) for name in STATE if f"{index}/{name}" in arrays}
+    return Batch(range(first, stop), k, arrays[f"{index}/marks"], errors, state)
