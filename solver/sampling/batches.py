@@ -8,6 +8,8 @@ import numpy as np
 State = dict[str, np.ndarray]  # x, θ and the random streams, each (path, agent, ·)
 
 RECORDED = ("U1", "V1", "U2", "V2")
+STREAM_WORDS = 5  # the generator's four, and the second normal number of the last Box–Muller pair
+LANES = 8  # paths in a SIMD vector, and so the unit in which they are shared out
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,16 +24,26 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return terms[0]
 
 
-def exponential(x: Value) -> Value:
-    x = x.where(x < -746.0, -746.0)
-    x = x.where(x > 710.0, 710.0)
+def _clamped(x: Value, low: float, high: float) -> Value:
+    x = x.where(x < low, low)
+    return x.where(x > high, high)
+
+
+def _exponential_parts(x: Value) -> tuple[Value, Value, Value]:
+    """exp x = 2^e·top/bottom, by the Padé approximant of degree 6. The low bits of the first result hold e."""
     rounded = x.fma(1 / math.log(2), ROUNDER)
     whole = rounded - ROUNDER
     rest = whole.fma(-LN2_LOW, whole.fma(-LN2_HIGH, x))
-    near_one = rest.fma(polynomial(rest, [1 / math.factorial(j) for j in range(1, 14)]), 1.0)
-    exponents = rounded.words + 2 * 1023  # 2^whole comes in two factors, so that it can overflow and underflow
+    coefficients = [math.comb(6, j) / math.perm(12, j) for j in range(7)]
+    even, odd = (polynomial(rest * rest, coefficients[parity::2]) for parity in (0, 1))
+    return rounded.words, rest.fma(odd, even), (-rest).fma(odd, even)
+
+
+def exponential(x: Value) -> Value:
+    e, top, bottom = _exponential_parts(_clamped(x, -746.0, 710.0))
+    exponents = e + 2 * 1023  # 2^e comes in two factors, so that it can overflow and underflow
     half = exponents >> 1
-    return near_one * (half << 52).reals * ((exponents - half) << 52).reals
+    return top / bottom * (half << 52).reals * ((exponents - half) << 52).reals
 
 
 def positive_logarithm(x: Value) -> Value:
@@ -118,7 +128,9 @@ def relu(x: Value) -> Value:
 
 @operation
 def sigmoid(x: Value) -> Value:
-    return 1.0 / (1.0 + exponential(-x))
+    """It saturates at 1 and at 10⁻³⁰⁴."""
+    e, top, bottom = _exponential_parts(_clamped(-x, -700.0, 700.0))
+    return bottom / top.fma(((e + 1023) << 52).reals, bottom)
 
 
 @operation

@@ -13,7 +13,7 @@ from cdsa_bounds.solver.sampling.mixing import Mixing
 from cdsa_bounds.solver.sampling.tiles import Model, Tile, aligned
 
 TILE_BYTES = 500_000  # of state, to stay in a core's own cache
-ROW_BYTES = 4096  # longer rows gain nothing
+ROW_BYTES = 5000  # longer rows gain nothing
 
 
 class Paths:

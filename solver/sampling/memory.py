@@ -8,10 +8,9 @@ import psutil
 
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.sampling.batches import LANES, STREAM_WORDS
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-STREAM = 5  # numbers in a random stream's state
-LANES = 8  # paths in the widest vector
 CURVE_COPIES = 12  # of a path's value at a mark, while its case runs; 5 remain
 
 
@@ -20,7 +19,7 @@ def needed(cases: Sequence[Case], marks: int, paths: int, threads: int, share: f
 
     def running(case: Case) -> float:
         f, h, n = case.problem.f, case.problem.h, case.network.n
-        state = n * paths * (f.size + h.size + STREAM * (f.is_noisy + h.is_noisy))
+        state = n * paths * (f.size + h.size + STREAM_WORDS * (f.is_noisy + h.is_noisy))
         working = n * min(paths, LANES * threads) * (f.size + h.size)
         return share * (state + working) + (2 * state if saving else 0)
 

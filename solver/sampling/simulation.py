@@ -11,6 +11,7 @@ import numpy as np
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import Curves
 from cdsa_bounds.solver.sampling import memory
+from cdsa_bounds.solver.sampling.batches import LANES
 from cdsa_bounds.solver.sampling.driver import Driver
 from cdsa_bounds.solver.sampling.mpi import Mode, aborting, accept, attempt, from_root, world
 from cdsa_bounds.solver.sampling.teams import Team
@@ -43,7 +44,7 @@ def simulate(
         from_root(mpi, lambda: memory.require(size, paths))
 
         # Ranks that one case's paths cannot keep busy form further teams, which take other cases.
-        teams = max(1, min(len(cases), everyone.size // -(-paths // memory.LANES))) if mpi == "paths" else 1
+        teams = max(1, min(len(cases), everyone.size // -(-paths // LANES))) if mpi == "paths" else 1
         ranks = everyone.Split(everyone.rank % teams) if teams > 1 else everyone
         team = Team(ranks, cases, mpi == "agents", threads)
         own = range(everyone.rank % teams, len(cases), teams)

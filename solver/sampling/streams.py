@@ -9,14 +9,13 @@ import numpy as np
 from llvmlite import ir
 
 from cdsa_bounds.solver.sampling.elementary import ONE, ROUNDER, positive_logarithm, quarter_turns
-from cdsa_bounds.solver.sampling.vectors import INDEX, WORD, Value, operation, read
+from cdsa_bounds.solver.sampling.vectors import INDEX, Value, operation, read
 
-WORDS = 5  # the generator's four, and the second normal number of the last Box–Muller pair
 FETCHED = 4  # columns of data that `fetch` reads at once
 
 
 def seeded(seed: int, loss: int, paths: range, agents: range) -> np.ndarray:
-    """The streams' first states, (paths, agents, WORDS). Each word is SplitMix64 of a counter that is its alone."""
+    """The streams' first states, (path, agent, word). Each word is SplitMix64 of a counter that is its alone."""
     path, agent, word = np.ix_(*(np.arange(r.start, r.stop, dtype=np.uint64) for r in (paths, agents, range(4))))
     z = ((path << 32) + (8 * agent + 4 * loss + word)) * 0x9E3779B97F4A7C15
     z += np.random.SeedSequence(seed).generate_state(1, np.uint64)
@@ -50,17 +49,20 @@ def box_muller(u: Value, v: Value) -> tuple[Value, Value]:
 
 
 @operation
-def fetch(table: Value, column: Value, stride: Value, place: Value) -> tuple[Value, Value, Value, Value]:
-    """FETCHED columns, from `column` on, of row ⌊place⌋ in each lane.
+def pick(u: Value, count: Value, stride: Value) -> Value:
+    """Where row ⌊u·count⌋ starts in a table, as words. Since u ≤ 1 − 2⁻⁵³, the product never rounds up to `count`."""
+    builder = u.builder
+    rows = builder.zext(builder.fptosi((u * count).code, ir.VectorType(INDEX, u.width)), u.words.code.type)
+    return (Value(builder, rows) * stride.repeated(u.width)).reals
+
+
+@operation
+def fetch(table: Value, picks: Value, width: int) -> tuple[Value, Value, Value, Value]:
+    """FETCHED columns of each lane's row, from the stored results of `pick`.
 
     Reading each row in one piece and transposing is much faster than the processors' gather instructions.
     """
-    builder, width = place.builder, place.width
-    rows = builder.fptosi(place.code, ir.VectorType(INDEX, width))
-    pieces = []
-    for lane in range(width):
-        row = builder.sext(builder.extract_element(rows, INDEX(lane)), WORD)
-        pieces.append(read(table, Value(builder, builder.add(builder.mul(row, stride.code), column.code)), FETCHED))
+    pieces = [read(table, picks.word(lane), FETCHED) for lane in range(width)]
     while len(pieces) > 1:
         pieces = [a.shuffled(list(range(2 * a.width)), b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
     a, b, c, d = (pieces[0].shuffled(list(range(j, FETCHED * width, FETCHED))) for j in range(FETCHED))

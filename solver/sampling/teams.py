@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from cdsa_bounds.solver.case import Case
-from cdsa_bounds.solver.sampling.batches import Assignment, Batch, State, of_paths, shares
-from cdsa_bounds.solver.sampling.memory import LANES
+from cdsa_bounds.solver.sampling.batches import LANES, Assignment, Batch, State, of_paths, shares
 
 
 @dataclass

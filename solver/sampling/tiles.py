@@ -12,7 +12,7 @@ import numpy as np
 
 from cdsa_bounds.solver.problems.problem import Problem
 from cdsa_bounds.solver.sampling import streams
-from cdsa_bounds.solver.sampling.batches import Assignment, State
+from cdsa_bounds.solver.sampling.batches import LANES, STREAM_WORDS, Assignment, State
 from cdsa_bounds.solver.sampling.compilation import from_source
 from cdsa_bounds.solver.sampling.generation import SIGNATURE, Frame, generate
 from cdsa_bounds.solver.sampling.kernel import BAND, Sheet
@@ -20,7 +20,6 @@ from cdsa_bounds.solver.sampling.mixing import Mixing
 from cdsa_bounds.solver.sampling.vectors import NATIVE
 
 CACHE_LINE = 8  # doubles
-WIDTH = NATIVE
 WORTH_COMPILING = 10**7  # vector operations in a run
 
 
@@ -83,8 +82,8 @@ class Model:
 def width_for(job: Assignment, effort: int) -> int:
     """Paths to a vector. A narrower one saves memory and mixing, but has to be worth a compilation of its own."""
     if effort * job.steps < WORTH_COMPILING:
-        return WIDTH
-    return min(WIDTH, 1 << (len(job.paths) - 1).bit_length())
+        return LANES
+    return min(LANES, 1 << (len(job.paths) - 1).bit_length())
 
 
 class Tile:
@@ -98,7 +97,7 @@ class Tile:
         self.stride = -(-theta.stop // NATIVE) * NATIVE
         self.rows = aligned(len(agents) + BAND - 1, self.stride)[: len(agents)]
         self.stepped_rows = len(agents) + len(mixing.foreign) + 1
-        self.work_size = self.stepped_rows * self.stride + max(program.scratch for program in model.programs)
+        self.work_size = self.stepped_rows * self.stride + x.groups * max(program.scratch for program in model.programs)
 
         self.fields = {"x": (x, self.rows), "theta": (theta, self.rows)}
         self.frames = np.array([self._frame(0, "f", x, theta), self._frame(1, "h", theta, theta)], np.int64)
@@ -114,13 +113,13 @@ class Tile:
     def _frame(self, index: int, name: str, layout: Layout, context: Layout) -> Frame:
         """Also makes room for the loss's random streams."""
         program, is_noisy = self.model.programs[index], getattr(self.model.problem, name).is_noisy
-        words = replace(layout, start=0, size=streams.WORDS * is_noisy)
+        words = replace(layout, start=0, size=STREAM_WORDS * is_noisy)
         generators = aligned(len(self.rows), words.stop).view(np.uint64)
         if is_noisy:
             self.fields[f"{name}_streams"] = words, generators
         counts = len(self.rows), layout.groups, self.stride, 8 * layout.start, 8 * self.stepped_rows * self.stride
         own = self.rows[:, layout.start :], self.rows[:, context.start :], generators
-        arrays = *own, program.shared, program.own, program.table, program.offsets
+        arrays = *own, program.constants, program.shared, program.own, program.table, program.offsets
         return Frame(self.model.functions[index].address, *counts, *(array.ctypes.data for array in arrays))
 
     def _first_state(self) -> State:

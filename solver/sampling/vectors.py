@@ -112,10 +112,15 @@ class Value:
         single = self.builder.insert_element(ir.VectorType(self.code.type, 1)(ir.Undefined), self.code, INDEX(0))
         return Value(self.builder, single).shuffled([0] * width)
 
-    def pointer(self, index: "Value", kind: ir.Type) -> Any:
+    def pointer(self, index: "Value | int", kind: ir.Type) -> Any:
         """A pointer to a `kind`, `index` doubles beyond this address."""
         start = self.builder.inttoptr(self.code, REAL.as_pointer())
-        return self.builder.bitcast(self.builder.gep(start, [index.code]), kind.as_pointer())
+        offset = index.code if isinstance(index, Value) else WORD(index)
+        return self.builder.bitcast(self.builder.gep(start, [offset]), kind.as_pointer())
+
+    def word(self, index: "Value | int") -> "Value":
+        """The integer stored there."""
+        return Value(self.builder, self.builder.load(self.pointer(index, WORD)))
 
 
 def operation(function: Callable[..., Any]) -> Any:
@@ -164,7 +169,7 @@ def word(_: Any, address: Any, index: Any) -> Any:
     """One stored integer."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, codes: Any) -> Any:
-        return builder.load(Value(builder, codes[0]).pointer(Value(builder, codes[1]), WORD))
+        return Value(builder, codes[0]).word(Value(builder, codes[1])).code
 
     return types.int64(types.int64, types.int64), emit
 
