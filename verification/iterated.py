@@ -16,7 +16,7 @@ from cdsa_bounds.solver.curves import SERIES
 from cdsa_bounds.verification.theory import Theory
 
 STEP_LIMIT = 10**7
-CHUNK = 2**15  # step sizes computed at a time
+CHUNK = 2**15  # steps taken at a time
 FLOOR = 1e-250  # a positive bound is kept above this, clear of the slow subnormal numbers
 
 ERRORS = tuple(step.series for step in ITERATED)  # (U, V, T) for x, then for θ
@@ -32,14 +32,13 @@ def iterated_bound(theory: Theory, k: np.ndarray) -> dict[str, np.ndarray]:
     if not theory.unmet(ITERATED[0].hypotheses):
         problem, advance = theory.case.problem, _compiled()
         inputs = tuple(float(theory.inputs[symbol]) for symbol in INPUTS)
-        errors = (*_errors(problem.x0 - problem.x_star), *_errors(problem.theta0 - problem.theta_star))
-        reached = 0
-        for row, mark in enumerate(k[k <= STEP_LIMIT]):
-            for first in range(reached, mark, CHUNK):
-                errors = advance(
-                    errors, inputs, *theory.case.schedule.sizes(np.arange(first, min(first + CHUNK, mark)))
-                )
-            table[row], reached = errors, mark
+        errors = np.r_[_errors(problem.x0 - problem.x_star), _errors(problem.theta0 - problem.theta_star)]
+        end = k.max(initial=0, where=k <= STEP_LIMIT) + 1
+        for first in range(0, end, CHUNK):
+            stop = min(first + CHUNK, end)
+            path = advance(tuple(errors), inputs, *theory.case.schedule.sizes(np.arange(first, stop)))
+            rows = slice(*np.searchsorted(k, [first, stop]))
+            table[rows], errors = path[k[rows] - first], path[-1]
     return {name: table[:, ERRORS.index(getattr(s, name))] for name in SERIES}
 
 
@@ -49,7 +48,7 @@ def _errors(offsets: np.ndarray) -> tuple[float, float, float]:
 
 
 @cache
-def _compiled() -> Callable[..., tuple[float, ...]]:
+def _compiled() -> Callable[..., np.ndarray]:
     """The loop over step sizes. The constants are arguments, so one compilation serves every case."""
     from numba import njit
 
@@ -72,11 +71,15 @@ def _compiled() -> Callable[..., tuple[float, ...]]:
     @njit
     def advance(
         errors: tuple[float, ...], inputs: tuple[float, ...], alpha: np.ndarray, gamma: np.ndarray
-    ) -> tuple[float, ...]:
-        n = inputs[n_index]
-        for j in range(len(alpha)):
-            U1, V1, T1, U2, V2, T2 = step(*errors, *inputs, alpha[j], gamma[j])
-            errors = tighten(U1, V1, T1, n) + tighten(U2, V2, T2, n)
-        return errors
+    ) -> np.ndarray:
+        """`errors`, and a row more after each step."""
+        path, n = np.empty((len(alpha) + 1, len(errors))), inputs[n_index]
+        for j in range(len(path)):
+            if j:
+                U1, V1, T1, U2, V2, T2 = step(*errors, *inputs, alpha[j - 1], gamma[j - 1])
+                errors = tighten(U1, V1, T1, n) + tighten(U2, V2, T2, n)
+            for column, bound in enumerate(errors):
+                path[j, column] = bound
+        return path
 
     return advance

@@ -1,8 +1,7 @@
 """Where the slack goes: how far each repaired lemma stands above the true errors."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +11,14 @@ from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.rates import BOUNDS
 from cdsa_bounds.bounds.recursions import RECURSIONS
-from cdsa_bounds.bounds.statements import Recursion
 from cdsa_bounds.solver.curves import Curves
+from cdsa_bounds.solver.numerics import compute
+from cdsa_bounds.verification.judgement import RECORDED
+from cdsa_bounds.verification.theorems import rounding_floor
 from cdsa_bounds.verification.theory import Theory
 
 Values = Mapping[sp.Symbol, Any]
 
-NEGLIGIBLE = 1e-24  # an error below this share of its total is a rounded zero
 ACCURACY = 1e-12  # assumed of the ratio between the true errors at k+1 and at k
 LARGEST = 1e30  # a factor above this counts as infinite
 
@@ -34,7 +34,8 @@ class Slack:
     A factor of 1 means that the step loses nothing, and 40 that any proof through it ends about 40 times too high,
     so sharpen the step with the largest factor first. It is infinite while the true error falls faster than the
     recursion can contract, and NaN where one step changes the error too little to resolve, from about k = 10¹⁰.
-    For an explicit bound, `factor` is `ratio`.
+    The steps for the totals, iterated-mse and iterated-T2, serve only early on, until U + V/n is the smaller bound;
+    their late factors cost nothing. For an explicit bound, `factor` is `ratio`.
     """
 
     id: str
@@ -56,7 +57,7 @@ def slack(theory: Theory, curves: Curves, following: Curves | None = None) -> tu
 
 
 def _of_bounds(theory: Theory, curves: Curves) -> Iterator[Slack]:
-    errors = _errors(curves, theory.case.network.n)
+    errors = _errors(theory, curves)
     for bound in BOUNDS["repaired"].values():
         if bound.series in errors and not theory.unmet(bound.hypotheses) and theory.start(bound) <= curves.k[-1]:
             ratio = theory.curve(bound, curves.k) / errors[bound.series]
@@ -65,42 +66,35 @@ def _of_bounds(theory: Theory, curves: Curves) -> Iterator[Slack]:
 
 
 def _of_recursions(theory: Theory, curves: Curves, following: Curves) -> Iterator[Slack]:
-    now, after = (_errors(at, theory.case.network.n) for at in (curves, following))
+    now, after = (_errors(theory, at) for at in (curves, following))
     alpha, gamma = theory.case.schedule.sizes(curves.k)
-    values = {symbol: float(value) for symbol, value in theory.inputs.items()} | now | {s.alpha: alpha, s.gamma: gamma}
+    values = theory.floats("repaired") | now | {s.alpha: alpha, s.gamma: gamma}
     for step in RECURSIONS["repaired"].values():
         if not theory.unmet(step.hypotheses):
-            ratio = _function(step.formula)(values) / after[step.series]
-            kept = np.isfinite(ratio) & _function(sp.And(*step.given))(values)
-            low, high = (_sustained(step, values, after[step.series] * (1 + sign * ACCURACY)) for sign in (1, -1))
+            formula = step.formula.xreplace({symbol: c.formula for symbol, c in CONSTANTS[step.form].items()})
+            ratio = compute(formula, values) / after[step.series]
+            kept = np.isfinite(ratio) & (compute(sp.And(*step.given), values) > 0)
+            low, high = _sustained(
+                formula, step.series, values, np.outer([1 + ACCURACY, 1 - ACCURACY], after[step.series])
+            )
             factor = np.where(np.isclose(low, high, rtol=0.01) & (now[step.series] > 0), np.sqrt(low * high), np.nan)
             yield Slack(step.id, step.source, "recursion", str(step.series), curves.k[kept], ratio[kept], factor[kept])
 
 
-def _sustained(step: Recursion, values: Values, after: np.ndarray) -> np.ndarray:
+def _sustained(formula: sp.Expr, error: sp.Symbol, values: Values, after: np.ndarray) -> np.ndarray:
     """The c with formula(c·error) = c·after, by bisection. The formula is concave, so there is at most one."""
     low, high = np.full_like(after, 1 / LARGEST), np.full_like(after, LARGEST)
     for _ in range(50):
         c = np.sqrt(low * high)
-        grows = _function(step.formula)({**values, step.series: c * values[step.series]}) > c * after
+        grows = compute(formula, {**values, error: c * values[error]}) > c * after
         low, high = np.where(grows, c, low), np.where(grows, high, c)
     return np.where(high < LARGEST, high, np.inf)
 
 
-def _errors(curves: Curves, n: int) -> dict[sp.Symbol, np.ndarray]:
-    errors = {getattr(s, name): values for name, values in curves.mean.items()}
+def _errors(theory: Theory, curves: Curves) -> dict[sp.Symbol, np.ndarray]:
+    """The recorded series and T2, with rounding error set to zero."""
+    errors = {symbol: curves.mean[name] for symbol, name in RECORDED.items() if name in curves.mean}
     if s.U2 in errors and s.V2 in errors:
-        errors[s.T2] = errors[s.U2] + errors[s.V2] / n
-    for part, total in ((s.U1, s.mse), (s.V1, s.mse), (s.U2, s.T2), (s.V2, s.T2)):
-        if part in errors and total in errors:
-            errors[part] = np.where(errors[part] > NEGLIGIBLE * errors[total], errors[part], 0)
-    return errors
-
-
-@cache
-def _function(expr: sp.Basic) -> Callable[[Values], np.ndarray]:
-    """`expr` as a function of the inputs, errors and step sizes."""
-    expr = expr.xreplace({symbol: constant.formula for symbol, constant in CONSTANTS["repaired"].items()})
-    symbols = list(expr.free_symbols)
-    function = sp.lambdify(symbols, expr, "numpy")
-    return lambda values: function(*(values[symbol] for symbol in symbols))
+        errors[s.T2] = errors[s.U2] + errors[s.V2] / theory.case.network.n
+    floor = rounding_floor(theory, curves)
+    return {symbol: np.where(values <= floor, 0, values) for symbol, values in errors.items()}

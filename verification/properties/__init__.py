@@ -1,1 +1,1 @@
-"""Generated instances on which bounds are property-tested."""
+"""Property tests: Hypothesis looks for a network, problem and state on which a claimed inequality fails."""

@@ -1,0 +1,76 @@
+"""The iterated bound against exact curves, as Markdown tables.
+
+python benchmarks/iterated.py [INSTANCES]
+"""
+
+import sys
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, given, settings
+
+from cdsa_bounds.bounds.rates import BOUNDS
+from cdsa_bounds.solver.curves import log_marks
+from cdsa_bounds.solver.exact.moments import Moments
+from cdsa_bounds.solver.problems.catalogue import hard
+from cdsa_bounds.solver.topologies import named
+from cdsa_bounds.testing import cases
+from cdsa_bounds.verification.iterated import STEP_LIMIT, iterated_bound
+from cdsa_bounds.verification.theorems import judge_iterated, rounding_floor
+from cdsa_bounds.verification.theory import Theory, policy_case
+
+STEPS = 1000  # of a generated instance, each of which is compared
+
+
+def generated(policy, instances):
+    violations, ratios = [], []
+
+    @settings(
+        max_examples=instances,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(cases(policy, regional=True))
+    def compare(case):
+        theory, exact = Theory(case), Moments(case).at(np.arange(STEPS + 1))
+        bound, mse = iterated_bound(theory, exact.k), exact.mean["mse"]
+        if not np.isnan(bound["mse"]).any():
+            violations.append(any(v.judgement.verdict == "violated" for v in judge_iterated(theory, exact, bound)))
+            resolved = (exact.k > 0) & np.isfinite(mse) & (mse > 1e12 * rounding_floor(theory, exact))
+            if resolved.any():
+                ratio = bound["mse"][resolved] / mse[resolved]
+                ratios.append((ratio.min(), ratio.max()))
+
+    compare()
+    least, worst = np.transpose(ratios)
+    name = "policy (25)–(26)" if policy else "constant or decaying, some unstable"
+    print(f"| {name} | {len(violations):,} | {sum(violations)} | {least.min():.10f} | {np.median(worst):.3g} |")
+
+
+def on_hard(n):
+    network = named("path", n)
+    case = policy_case(hard(network.slowest_mode), network, 3)
+    theory, moments, k = Theory(case), Moments(case), np.arange(1, STEP_LIMIT + 1)
+    exact = np.concatenate([moments.at(part).mean["mse"] for part in np.array_split(k, 100)])
+    ratio, marks = iterated_bound(theory, k)["mse"] / exact, log_marks(STEP_LIMIT)[1:]
+    closed = np.nanmax(theory.curve(BOUNDS["repaired"]["theorem-4.1"], marks) / exact[marks - 1])
+    print(f"| {n} | {ratio.min():.3f} | {ratio.max():.3f} | {k[ratio.argmax()]:,} | {ratio[-1]:.3f} | {closed:,.0f} |")
+
+
+@np.errstate(over="ignore")
+def main(instances=4000):
+    print(f"Generated instances, at every k up to {STEPS:,}. Ratios are of the bound to the exact MSE.\n")
+    print("| Step sizes | Instances | Any series violated | Least ratio | Median of the worst ratio |")
+    print("|---|--:|--:|--:|--:|")
+    for policy in (True, False):
+        generated(policy, instances // 2)
+    print(f"\n`hard` on a path with β = 3, at every k from 1 to {STEP_LIMIT:,}.\n")
+    print("| n | Least ratio | Worst ratio | At k | Last ratio | Worst ratio of the closed form |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for n in (10, 20):
+        on_hard(n)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

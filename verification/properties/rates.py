@@ -1,0 +1,52 @@
+"""Claims about a whole run, tested against the exact curves of generated cases."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+from hypothesis.strategies import SearchStrategy
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.statements import ASSUMPTIONS, Bound
+from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.curves import Curves, log_marks
+from cdsa_bounds.solver.exact.moments import Moments
+from cdsa_bounds.solver.numerics import compute
+from cdsa_bounds.verification.judgement import RECORDED, judge
+from cdsa_bounds.verification.properties.search import Claim, Evidence, Violation, search
+from cdsa_bounds.verification.theorems import rounding_floor
+from cdsa_bounds.verification.theory import Theory
+
+
+def of_bound(bound: Bound) -> Claim:
+    return Claim(bound.id, bound.series, bound.formula, (s.k >= bound.start,), bound.form)
+
+
+def search_runs(
+    claims: Sequence[Claim], stages: Sequence[SearchStrategy[Case]], steps: int, **options: Any
+) -> dict[str, Evidence]:
+    @lru_cache(maxsize=1)
+    def run(case: Case) -> tuple[Theory, Curves]:
+        return Theory(case), Moments(case).at(log_marks(steps))
+
+    return search(stages, claims, lambda claim, case: tightness(claim, *run(case)), **options)
+
+
+def tightness(claim: Claim, theory: Theory, curves: Curves) -> float | None:
+    """The largest left/right over the recorded k. A claim does not apply to a case that lacks one of its constants."""
+    alpha, gamma = theory.case.schedule.sizes(curves.k)
+    values = theory.floats(claim.form) | {symbol: curves.mean[name] for symbol, name in RECORDED.items()}
+    values |= {s.k: curves.k, s.alpha: alpha, s.gamma: gamma, s.T2: values[s.U2] + values[s.V2] / theory.case.network.n}
+    if theory.unmet(ASSUMPTIONS[claim.form]) or not claim.symbols <= values.keys():
+        return None
+    claimed = compute(sp.And(*claim.given), values) > 0
+    if not claimed.any():
+        return None
+    judgement = judge(curves, claim.left, claim.right, values, claimed, floor=rounding_floor(theory, curves))
+    if judgement.verdict == "holds":
+        return 1 / judgement.slack if judgement.slack and judgement.slack > 0 else 0.0
+    if judgement.verdict == "inconclusive" and curves.diverged_at is not None:
+        return None
+    inputs = ", ".join(f"{symbol} = {float(value):.6g}" for symbol, value in theory.inputs.items())
+    raise Violation(f"{claim.name} fails: {judgement.detail}\n{theory.case.problem.name} with {inputs}", theory.case)
