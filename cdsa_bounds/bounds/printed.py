@@ -41,6 +41,9 @@ from cdsa_bounds.bounds.symbols import (
 class SumOverAgents(Function):
     """The sum over i of an expression in A2_i and B2_i."""
 
+    def _eval_is_nonnegative(self) -> bool | None:
+        return self.args[0].is_nonnegative or None
+
     def _latex(self, printer: LatexPrinter) -> str:
         return rf"\sum_{{i=1}}^{{n}} {printer.doprint(self.args[0])}"
 

@@ -1,0 +1,131 @@
+"""Give each claim its verdict: run its proof, and look for a counterexample if that fails."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from cdsa_bounds.bounds.constants import CONSTANTS
+from cdsa_bounds.bounds.statements import FORMS, Form
+from cdsa_bounds.verification.ledger.claims import Claim
+from cdsa_bounds.verification.ledger.instances import Instance, Values
+from cdsa_bounds.verification.ledger.refutation import refute
+from cdsa_bounds.verification.ledger.results import Counterexample, FailedStep, Quantity, Verdict
+from cdsa_bounds.verification.proofs.decide import decide
+from cdsa_bounds.verification.proofs.definitions import Definitions
+from cdsa_bounds.verification.proofs.growth import Calculus
+from cdsa_bounds.verification.proofs.kernel import Context, Established, Record, StepFailed
+from cdsa_bounds.verification.proofs.notation import Assumption, spelt_out
+
+Key = tuple[str, Form]
+
+# Tried on any claim that is not proved: one step from a wrong θ, and the long run with weak and strong noise in θ.
+PROBES = (Instance(theta0=(1,)), Instance(k=None), Instance(k=None, sigma2_theta=100))
+
+
+@dataclass
+class Outcome:
+    verdict: Verdict = "undecided"
+    evidence: Counterexample | FailedStep | None = None
+    dependencies: list[Key] = field(default_factory=list)
+    record: Record = field(default_factory=Record)
+
+
+class Auditor:
+    """Judges the claims of a ledger, each once, with some of the repaired constants overridden."""
+
+    def __init__(self, claims: Mapping[Key, Claim], overrides: Mapping[sp.Symbol, sp.Expr]) -> None:
+        self.claims = claims
+        self.chains = {form: Definitions(CONSTANTS[form]) for form in FORMS}
+        self.chains["repaired"] = self.chains["repaired"].replacing(overrides)
+        self.outcomes: dict[Key, Outcome] = {}
+
+    def outcome(self, key: Key) -> Outcome:
+        if key not in self.outcomes:
+            outcome = self.outcomes[key] = Outcome()  # undecided meanwhile, so a circular proof fails
+            (self.join if self.claims[key].parts else self.judge)(self.claims[key], outcome)
+            for dependency in outcome.dependencies:
+                outcome.record.trusted |= self.outcomes[dependency].record.trusted
+        return self.outcomes[key]
+
+    def definitions(self, claim: Claim) -> Definitions:
+        return self.chains[claim.chain or claim.form].replacing(claim.choosing)
+
+    def join(self, claim: Claim, outcome: Outcome) -> None:
+        outcome.dependencies = [(part, claim.form) for part in claim.parts]
+        worst = min(
+            map(self.outcome, outcome.dependencies), key=lambda o: (o.verdict == "proved", o.verdict != "refuted")
+        )
+        outcome.verdict, outcome.evidence = worst.verdict, worst.evidence
+
+    def judge(self, claim: Claim, outcome: Outcome) -> None:
+        def cite(id: str) -> Established:
+            key = (id, claim.chain or claim.form)
+            key = key if key in self.claims else (id, "printed" if key[1] == "repaired" else "repaired")
+            outcome.dependencies += [key] * (key not in outcome.dependencies)
+            if self.outcome(key).verdict != "proved":
+                raise StepFailed(f"the use of {id}", f"{id} is not proved.")
+            cited = self.claims[key]
+            return Established(cited.statement.formula, cited.statement.hypotheses, self.definitions(cited))
+
+        context = Context(spelt_out(claim.statement.hypotheses), self.definitions(claim), cite, outcome.record)
+        try:
+            self.prove(claim, context)
+            outcome.verdict = "proved"
+        except StepFailed as failure:
+            witness = {name: str(number) for name, number in failure.witness.items()}
+            outcome.evidence = FailedStep(failure.step, failure.reason, witness)
+            if counterexample := self.counterexample(claim, context):
+                outcome.verdict, outcome.evidence = "refuted", counterexample
+
+    def prove(self, claim: Claim, context: Context) -> None:
+        statement = claim.statement
+        if statement.formula is not None:
+            if claim.proof is None:
+                raise StepFailed("the proof", "The ledger holds none.")
+            context.check(statement.formula, claim.proof(context, statement.formula))
+        for regime in dict.fromkeys(order.regime for order in statement.orders):
+            calculus = Calculus(context, regime)
+            for order in statement.orders:
+                if order.regime is regime:
+                    calculus.establish(order)
+        if not self.is_satisfiable(context):
+            raise StepFailed("the hypotheses can be met", "No instance was found that meets them.")
+
+    def is_satisfiable(self, context: Context) -> bool:
+        """By a whole run of the algorithm, unless the hypotheses are about numbers alone."""
+        if any(isinstance(h, Assumption) for h in context.hypotheses) or context.record.admitted:
+            runs = (Instance(k=None), Instance(theta0=(1,)))
+            placeholders = {
+                p: sp.S.One
+                for h in context.relations
+                for p in h.free_symbols
+                if p.is_Symbol and type(p) is not sp.Symbol
+            }
+            for run in runs:
+                values = Values(run, context.definitions)
+                values.update(placeholders)
+                if values.meets(context.hypotheses):
+                    return True
+            return False
+        return decide(sp.false, context.hypotheses).verdict == "refuted"
+
+    def counterexample(self, claim: Claim, context: Context) -> Counterexample | None:
+        statement = claim.statement
+        for instance in (claim.instance, *PROBES):
+            if instance and (found := refute(statement.formula, statement.hypotheses, instance, context.definitions)):
+                return found
+        for order in statement.orders:
+            try:
+                excess = self.is_satisfiable(context) and Calculus(context, order.regime).excess(order)
+            except StepFailed:
+                continue
+            if excess:
+                return Counterexample(
+                    f"Any family of runs with the other inputs fixed and {order.regime.value}.",
+                    {},
+                    f"a lower bound on the order of {order.quantity}, and its claimed order",
+                    Quantity(str(excess), None),
+                    Quantity(str(order.order), None),
+                )
+        return None

@@ -1,0 +1,95 @@
+"""Counterexamples. Nothing here calls a solver: the two sides are exact, or enclosed in rigorous intervals."""
+
+from dataclasses import replace
+from functools import cache
+
+import sympy as sp
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.verification.ledger.instances import MAX_STEPS, Instance, Values
+from cdsa_bounds.verification.ledger.results import Counterexample, Quantity
+from cdsa_bounds.verification.proofs.definitions import Definitions
+from cdsa_bounds.verification.proofs.exact import COMPARISONS, Undefined, Unsettled, enclose, sign
+from cdsa_bounds.verification.proofs.notation import Condition, t
+from cdsa_bounds.verification.proofs.vectors import OPERANDS
+
+LONGEST = 60  # characters of an exact value that is shown whole
+
+
+@cache
+def long_run(instance: Instance, K: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """(a, b) with MSE ≥ a/t − b/t² at every k, for one agent that starts at the optimum 0.
+
+    With the sign of θ flipped, the second moments of (x, θ) obey S⁺ = A·S·Aᵀ + N where A has no negative entry. So a
+    guess that starts below them, and that the recursion only raises, stays below them. Each of those inequalities
+    is checked by the signs of a polynomial's coefficients in k.
+    """
+    if instance.n > 1 or instance.step or any(instance.x0 + instance.theta0 + instance.y + instance.d):
+        raise Unsettled("only one agent that starts at the optimum is followed in the long run")
+    flip, move = sp.diag(1, -1), instance.transition(t)
+    A, noise = flip * move[1:, 1:3] * flip, move[1:, :] * instance.with_noise(sp.zeros(3)) * move[1:, :].T
+    drift = ((A - sp.eye(2)) * t).expand()
+
+    def lyapunov(power: int, source: sp.Matrix) -> sp.Matrix:
+        """The S for which S/t^power balances source/t^(power+1)."""
+        S = sp.Matrix(2, 2, sp.symbols("s:4"))
+        return S.xreplace(sp.solve(power * S + drift * S + S * drift.T + source, list(S)))
+
+    limit = lyapunov(1, (noise * t**2).expand())
+    correction = lyapunov(2, 4 * instance.beta * K * limit)
+    guess = limit / t - correction / t**2
+    for entry in (*A, *-guess.subs(t, K), *(A * guess * A.T + noise - guess.subs(t, t + 1))):
+        cleared = sp.cancel(entry * t**4 * (t + 1) ** 2)
+        if min(sp.Poly(cleared.subs(t, K + s.k), s.k).all_coeffs()) < 0:
+            raise Unsettled("the lower bound is not certified")
+    return limit[0, 0], correction[0, 0]
+
+
+def leading(bound: sp.Expr) -> sp.Expr:
+    """The limit of t·bound. Whatever multiplies a higher power of 1/t plays no part in it."""
+    terms = [term.as_coeff_exponent(t) for term in sp.Add.make_args(bound)]
+    if any(factor.has(t) or not power.is_Rational or power > -1 for factor, power in terms):
+        raise Unsettled("the bound is not of order 1/t")
+    return sp.Add(*(factor for factor, power in terms if power == -1))
+
+
+def quantity(number: sp.Expr) -> Quantity:
+    low, high = enclose(number)
+    if not number.has(sp.Sum) and len(text := str(number)) <= LONGEST:
+        return Quantity(text, float(high))
+    unit = sp.Rational(10) ** (sp.floor(sp.log(abs(high).evalf(), 10).evalf()) - 8)
+    ends = (sp.floor(low / unit) * unit, sp.ceiling(high / unit) * unit)
+    return Quantity(f"[{float(ends[0]):.9g}, {float(ends[1]):.9g}]", float(high))
+
+
+def compare(formula: sp.Basic, values: Values) -> tuple[str, sp.Expr, sp.Expr]:
+    """What is compared, a lower bound on the left side, and the right side."""
+    if values.k <= MAX_STEPS:
+        return "the left side and the right side", values.of(formula.lhs), values.of(formula.rhs)
+    if formula.lhs not in (s.mse, s.U1):
+        raise Unsettled("only the error in x is followed in the long run")
+    a, b = long_run(replace(values.instance, k=None), values[s.K])
+    if values.instance.k is None:
+        return "the limits of (k+K) times each side", a, values.of(leading(formula.rhs))
+    return "a lower bound on the left side, and the right side", values.of(a / t - b / t**2), values.of(formula.rhs)
+
+
+def refute(
+    formula: sp.Basic, hypotheses: tuple[Condition, ...], instance: Instance, definitions: Definitions
+) -> Counterexample | None:
+    """The evidence, if `instance` meets all the hypotheses and breaks `formula`, a `≤` or a `<`."""
+    values = Values(instance, definitions)
+    try:
+        if not isinstance(formula, sp.Le | sp.Lt) or not values.meets(hypotheses):
+            return None
+        compares, left, right = compare(formula, values)
+        if COMPARISONS[formula.rel_op](sign(left - right), 0):
+            return None
+    except (Undefined, Unsettled):
+        return None
+    shown = {symbol.name: quantity(v).exact for symbol, v in values.items() if symbol not in OPERANDS and symbol != t}
+    if instance.chosen:
+        chosen = {symbol.name: str(number) for symbol, number in instance.chosen}
+        words = ", ".join(f"{name} = {number}" for name, number in chosen.items())
+        return Counterexample(f"Take {words}.", chosen, compares, quantity(left), quantity(right))
+    return Counterexample(instance.describe(), shown, compares, quantity(left), quantity(right))

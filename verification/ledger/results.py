@@ -1,0 +1,90 @@
+"""What an audit returns: plain data, ready for JSON and for a page."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from cdsa_bounds.bounds.statements import Form
+
+Verdict = Literal["proved", "refuted", "undecided"]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One side of a refuted inequality."""
+
+    exact: str  # a rational, a radical, an enclosing interval or an order
+    approx: float | None  # None for an order
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """An instance that meets every hypothesis, on which `truth`, the left side, exceeds `claimed`, the right side."""
+
+    instance: str
+    values: dict[str, str]
+    compares: str  # what the two sides are, in words
+    truth: Quantity
+    claimed: Quantity
+    kind: Literal["counterexample"] = "counterexample"
+
+
+@dataclass(frozen=True)
+class FailedStep:
+    """Where a proof stopped. The witness, if there is one, breaks this step and need not break the claim."""
+
+    step: str
+    reason: str
+    witness: dict[str, str] = field(default_factory=dict)
+    kind: Literal["failed-step"] = "failed-step"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one claim in one form."""
+
+    id: str
+    form: Form
+    title: str
+    verdict: Verdict
+    statement: tuple[str, ...]  # LaTeX, one formula to an entry
+    hypotheses: tuple[str, ...]  # plain text
+    dependencies: tuple[tuple[str, Form], ...]  # the (id, form) of each claim that it rests on directly
+    trusted: tuple[str, ...]  # the standard facts under it, its dependencies' included
+    note: str
+    evidence: Counterexample | FailedStep | None
+    steps: tuple[str, ...]  # the names of the obligations that its own proof discharged
+    recorded: Verdict | None
+
+    @property
+    def headline(self) -> bool:
+        """Whether this is a whole lemma, corollary or theorem of the paper, and not a part or an equation."""
+        kind, _, number = self.id.partition("-")
+        return kind in ("lemma", "corollary", "theorem") and "-" not in number
+
+
+@dataclass(frozen=True)
+class Typo:
+    where: str
+    printed: str
+    reading: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    claims: tuple[Finding, ...]
+    typos: tuple[Typo, ...]
+
+    @property
+    def changed(self) -> tuple[Finding, ...]:
+        """The claims whose verdict differs from the recorded one."""
+        return tuple(claim for claim in self.claims if claim.verdict != claim.recorded)
+
+    def __getitem__(self, key: tuple[str, Form]) -> Finding:
+        return {(claim.id, claim.form): claim for claim in self.claims}[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "claims": [asdict(claim) for claim in self.claims],
+            "changed": [{"id": claim.id, "form": claim.form} for claim in self.changed],
+            "typos": [asdict(typo) for typo in self.typos],
+        }

@@ -1,0 +1,188 @@
+"""Prove an inequality for all real values, or refute it with a point that replays without the solver."""
+
+import random
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import sympy as sp
+
+from cdsa_bounds.verification.proofs.exact import Point, Undefined, Unsettled, satisfies, truth, value
+from cdsa_bounds.verification.proofs.ratios import Unsupported
+from cdsa_bounds.verification.proofs.smtlib import Encoding
+from cdsa_bounds.verification.proofs.z3_process import Z3, Answer
+
+# (method, seed, effort) in turn. The order of the variables decides nlsat's speed, and each seed shuffles it.
+ATTEMPTS = (
+    ("smt", 0, 20_000),
+    ("nlsat", 0, 50_000),
+    *(("nlsat", seed, 50_000) for seed in range(1, 7)),
+    ("smt", 1, 200_000),
+    *(("nlsat", seed, 500_000) for seed in range(3)),
+)
+WHOLE_ATTEMPTS = (("smt+nlsat", 0, 200_000), ("nlsat", 0, 200_000))
+SECONDS = 30.0  # the backstop on one question
+SAMPLES = 300
+SIZES = [sp.Rational(size) for size in ["0", "1", "2", "3", "1/2", "1/3", "9/10", "1/10", "5", "10", "1/1000", "100", "10000"]]
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A verdict, the reason for it as a sentence, and the exact point that it speaks of, if any."""
+
+    verdict: Literal["proved", "refuted", "undecided", "vacuous"]
+    reason: str
+    witness: dict[str, sp.Expr] = field(default_factory=dict)
+    smtlib: tuple[str, ...] = field(default=(), repr=False)  # the scripts whose answer, unsat, is the proof
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "reason": self.reason, "witness": {k: str(v) for k, v in self.witness.items()}}
+
+
+class Question:
+    """Do the relations `given` imply `goal`?"""
+
+    def __init__(self, goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float) -> None:
+        self.goal, self.given, self.deadline = goal, given, time.monotonic() + seconds
+        self.encoding = Encoding(goal, given)
+        self.symbols = sorted(set().union(*(relation.free_symbols for relation in (goal, *given))), key=str)
+
+    def decide(self) -> Proof:
+        undefined = None
+        for strictly in (False, True):
+            for whole in (False, True)[: 1 + bool(self.encoding.whole)]:
+                script = self.encoding.script(strictly, whole)
+                answer = self.solve(script, WHOLE_ATTEMPTS if whole else ATTEMPTS)
+                if answer.status == "unsat" and not strictly:
+                    return Proof("proved", "It holds for all values that meet the hypotheses.", smtlib=(script,))
+                if answer.status == "unsat":
+                    return self.is_undefined(undefined)
+                for point in self.meeting(self.near(answer.model) if answer.status == "sat" else ()):
+                    if self.fails_at(point):
+                        return self.is_refuted(point)
+                    undefined = undefined or (point if not satisfies(point, [self.goal]) else None)
+            if undefined is None:
+                break
+        for point in self.meeting(self.samples()):
+            if self.fails_at(point):
+                return self.is_refuted(point)
+        if undefined and not self.encoding.opaque:
+            return self.is_undefined(undefined)
+        if self.encoding.opaque:
+            names = " and ".join(sorted(self.encoding.opaque))
+            return Proof("undecided", f"Only simple bounds on {names} are known, and they do not settle it.")
+        return Proof("undecided", "Neither a proof nor a counterexample was found within the solver's limits.")
+
+    def solve(self, script: str, attempts: Iterable[tuple[str, int, int]]) -> Answer:
+        for attempt in attempts:
+            if (left := self.deadline - time.monotonic()) > 0:
+                answer = Z3.ask(script, *attempt, seconds=left / 2)
+                if answer.status in ("sat", "unsat"):
+                    return answer
+        return Answer("unknown")
+
+    def is_refuted(self, point: Point) -> Proof:
+        where = f" at {describe(point)}" if point else ""
+        return Proof("refuted", f"It fails{where}.", named(point))
+
+    def is_undefined(self, point: Point | None) -> Proof:
+        where = f"at {describe(point)}" if point else "at some point"
+        reason = f"It is undefined {where}, which the hypotheses allow: add one that excludes it."
+        return Proof("undecided", reason, named(point or {}))
+
+    def fails_at(self, point: Point) -> bool:
+        try:
+            return truth(self.goal, point) is False
+        except Unsettled:
+            return False
+
+    def meeting(self, candidates: Iterable[Point]) -> Iterator[Point]:
+        """The candidates that meet the hypotheses, once the symbols that these define are filled in."""
+        for candidate in candidates:
+            point = {symbol: candidate.get(symbol, sp.S.One) for symbol in self.symbols}
+            try:
+                for symbol, formula in reversed(self.encoding.defined.items()):
+                    point[symbol] = value(formula, point)
+            except (Undefined, Unsettled):
+                continue
+            if satisfies(point, self.given):
+                yield point
+
+    def near(self, model: dict[str, Any]) -> Iterator[Point]:
+        """The solver's point: first in short rationals, which are easier to read, and at last exactly."""
+        for limit in (10, 1000, 10**12, None):
+            point = {}
+            for j, meaning in enumerate(self.encoding.meanings):
+                symbol, exponent = meaning.as_base_exp()
+                if symbol.is_Symbol and symbol not in point and f"v{j}" in model and (1 / exponent).is_Integer:
+                    point[symbol] = number(model[f"v{j}"], limit) ** (1 / exponent)
+            yield point
+
+    def samples(self) -> Iterator[Point]:
+        generator = random.Random(0)
+        for _ in range(SAMPLES):
+            if time.monotonic() < self.deadline:
+                signs = [1 if s.is_nonnegative else generator.choice((1, 1, -1)) for s in self.symbols]
+                yield {s: sign * generator.choice(SIZES) for s, sign in zip(self.symbols, signs, strict=True)}
+
+
+def number(answer: Any, limit: int | None) -> sp.Expr:
+    """A value in the solver's model, exactly or with a denominator of at most `limit`."""
+    close = sp.Rational(answer if isinstance(answer, str) else answer[1])
+    if limit:
+        return close.limit_denominator(limit)
+    if isinstance(answer, str):
+        return close
+    roots = sp.Poly([sp.Rational(c) for c in reversed(answer[0])], sp.Dummy("x")).real_roots()
+    return min(roots, key=lambda root: abs(root.evalf(45) - close))
+
+
+def named(point: Point) -> dict[str, sp.Expr]:
+    return {symbol.name: exact for symbol, exact in point.items()}
+
+
+def describe(point: Point) -> str:
+    return ", ".join(f"{name} = {exact}" for name, exact in named(point).items())
+
+
+@lru_cache(maxsize=10_000)
+def decide(goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float = SECONDS) -> Proof:
+    """Whether `given` implies `goal`, vacuously or not."""
+    try:
+        return Question(goal, given, seconds).decide()
+    except Unsupported as error:
+        return Proof("undecided", f"It cannot be put to the solver: {error}.")
+
+
+def exactly(relation: sp.Basic) -> sp.Basic:
+    """The relation with each float read as the decimal that it prints as, and nothing else evaluated."""
+    relation = sp.sympify(relation, strict=True)
+    with sp.evaluate(False):
+        return relation.xreplace({f: sp.Rational(str(f)) for f in relation.atoms(sp.Float)})
+
+
+def prove(goal: sp.Basic, given: Iterable[sp.Basic] = (), seconds: float = SECONDS) -> Proof:
+    """Prove `goal` for all real values that meet `given`, in at most about `seconds`.
+
+    It is proved only if some point meets the hypotheses, and the goal is defined at every point that does.
+
+    >>> a = sp.Symbol("a", real=True)
+    >>> prove((1 + 3*a/8) * (1 - a)**2 <= 1 - 3*a/2, [a > 0, a <= sp.Rational(1, 3)]).verdict
+    'proved'
+    >>> prove(a**2 >= a, [a >= 0]).verdict, prove(a > 5, [a > 1, a < 0]).verdict
+    ('refuted', 'vacuous')
+    """
+    hypotheses = tuple(map(exactly, given))
+    proof = decide(exactly(goal), hypotheses, seconds * 2 / 3)
+    return unless_vacuous(proof, hypotheses, seconds / 3) if proof.verdict == "proved" else proof
+
+
+def unless_vacuous(proof: Proof, given: tuple[sp.Basic, ...], seconds: float) -> Proof:
+    contradiction = decide(sp.false, given, seconds)
+    if contradiction.verdict == "proved":
+        return replace(contradiction, verdict="vacuous", reason="No values meet the hypotheses, so it says nothing.")
+    if contradiction.verdict == "undecided":
+        return Proof("undecided", "It follows from the hypotheses, but no values were found that meet them.")
+    return proof

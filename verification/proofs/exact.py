@@ -1,0 +1,198 @@
+"""Evaluation at a point, without a solver: in exact numbers, compared by rigorous intervals."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cmp_to_key
+from math import prod
+from typing import Any
+
+import sympy as sp
+from mpmath.ctx_iv import MPIntervalContext
+from mpmath.libmp import to_rational
+
+Point = Mapping[sp.Symbol, sp.Expr]
+
+COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+BITS = (128, 1024)  # the precisions tried in turn
+MAX_BITS = 200_000  # of a power that is computed exactly
+MAX_DEGREE = 64  # of an algebraic number that is tested for being exactly zero
+BLOCKS = 256  # in which a long sum is enclosed
+
+
+class Undefined(ArithmeticError):
+    """A division by zero, or a root or logarithm of a negative number."""
+
+
+class Unsettled(ArithmeticError):
+    """A value that cannot be computed, or a comparison that cannot be decided, within the limits."""
+
+
+@cache
+def intervals(bits: int) -> Any:
+    context = MPIntervalContext()
+    context.prec = bits
+    return context
+
+
+def split(first: int, last: int) -> Iterator[tuple[int, int]]:
+    """Blocks that cover a range. Each is short beside the range and beside its own start."""
+    longest = (last - first) // BLOCKS
+    while first <= last:
+        end = min(last, first + min(longest, abs(first) // 8))
+        yield first, end
+        first = end + 1
+
+
+def enclose(number: sp.Expr, bits: int = BITS[0]) -> tuple[sp.Rational, sp.Rational]:
+    """Rationals on either side of an exact number."""
+    iv = intervals(bits)
+
+    def go(e: sp.Expr, bound: Mapping[sp.Symbol, Any]) -> Any:
+        if e.is_Rational:
+            return iv.mpf(e.p) / e.q
+        if e in bound:
+            return bound[e]
+        if isinstance(e, sp.CRootOf):
+            width = sp.Rational(1, 2**bits)
+            return go(e.eval_rational(width), bound) + iv.mpf([-2, 2]) * go(width, bound)
+        if isinstance(e, sp.Sum):
+            ((index, first, last),) = e.limits
+            if not (first.is_Integer and last.is_Integer and first <= last + 1):
+                raise Unsettled("a sum's limits must be whole numbers, in order")
+            blocks = split(int(first), int(last))
+            return sum((b - a + 1) * go(e.function, {index: iv.mpf([a, b])}) for a, b in blocks)
+        if e is sp.E or e is sp.pi:
+            return +(iv.e if e is sp.E else iv.pi)
+        args = [go(arg, bound) for arg in e.args]
+        if e.is_Add or e.is_Mul:
+            return sum(args) if e.is_Add else prod(args)
+        if e.is_Pow and e.exp.is_Integer:
+            return args[0] ** int(e.exp)
+        if e.is_Pow and args[0].a > 0:
+            return iv.exp(args[1] * iv.log(args[0]))
+        if isinstance(e, sp.log) and args[0].a > 0:
+            return iv.log(args[0])
+        if isinstance(e, sp.exp) and abs(args[0]).b < MAX_BITS:
+            return iv.exp(args[0])
+        raise Unsettled(f"cannot enclose {e.func.__name__}")
+
+    enclosure = iv.mpf(go(number, {}))
+    if not abs(iv.mag(enclosure)) < 10 * MAX_BITS and enclosure != 0:
+        raise Unsettled("the number is too large or too small")
+    low, high = (sp.Rational(*to_rational(end)) for end in enclosure._mpi_)
+    return low, high
+
+
+def sign(number: sp.Expr) -> int:
+    if number.is_Rational:
+        return (number.p > 0) - (number.p < 0)
+    for bits in BITS:
+        low, high = enclose(number, bits)
+        if low > 0 or high < 0:
+            return sign(low)
+    degrees = [e.exp.q for e in number.atoms(sp.Pow) if e.exp.is_Rational]
+    degrees += [root.poly.degree() for root in number.atoms(sp.CRootOf)]
+    if prod(degrees) <= MAX_DEGREE and number.is_algebraic and sp.minimal_polynomial(number).is_Symbol:
+        return 0
+    raise Unsettled("the two sides are too close to tell apart")
+
+
+def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    side = sign(base)
+    if (side == 0 and sign(exponent) < 0) or (side < 0 and not exponent.is_Integer):
+        raise Undefined
+    size = max(max(abs(r.p), r.q).bit_length() for r in base.atoms(sp.Rational) | {sp.S.One})
+    if size * max(map(abs, enclose(exponent))) > MAX_BITS:
+        raise Unsettled("the power is too large")
+    return (base if side else sp.S.Zero) ** exponent
+
+
+def floor(number: sp.Expr) -> sp.Integer:
+    low, high = (number, number) if number.is_Rational else enclose(number, BITS[-1])
+    if high - low >= 1:
+        raise Unsettled("the number is too large to round")
+    whole = sp.floor(high)
+    return whole if sign(number - whole) >= 0 else whole - 1
+
+
+def logarithm(number: sp.Expr) -> sp.Expr:
+    if sign(number) <= 0:
+        raise Undefined
+    return sp.log(number)
+
+
+by_size = cmp_to_key(lambda a, b: sign(a - b))
+
+OPERATIONS: dict[type, Callable[..., sp.Expr]] = {
+    sp.Add: sp.Add,
+    sp.Mul: sp.Mul,
+    sp.Pow: power,
+    sp.Abs: lambda x: sign(x) * x,
+    sp.Max: lambda *xs: max(xs, key=by_size),
+    sp.Min: lambda *xs: min(xs, key=by_size),
+    sp.floor: floor,
+    sp.ceiling: lambda x: -floor(-x),
+    sp.exp: lambda x: power(sp.E, x),
+    sp.log: logarithm,
+}
+
+
+def value(expr: sp.Expr, point: Point) -> sp.Expr:
+    """The exact value of `expr`. Every part is evaluated, so that 0/0 is undefined and not 0."""
+    if expr.is_Rational or expr.is_NumberSymbol:
+        return expr
+    if expr.is_Symbol and expr in point:
+        return point[expr]
+    if isinstance(expr, sp.Piecewise):
+        for branch, condition in expr.args:
+            if (taken := truth(condition, point)) is None:
+                break
+            if taken:
+                return value(branch, point)
+        raise Undefined
+    if isinstance(expr, sp.Sum):
+        return expr.xreplace({symbol: value(symbol, point) for symbol in expr.free_symbols})
+    if expr.func not in OPERATIONS:
+        raise Unsettled(f"cannot evaluate {expr}")
+    return OPERATIONS[expr.func](*(value(arg, point) for arg in expr.args))
+
+
+def truth(relation: sp.Basic, point: Point) -> bool | None:
+    """Whether `relation` holds, or None where it is undefined. An `Or` holds as soon as one of its parts does."""
+    if relation in (sp.true, sp.false):
+        return bool(relation)
+    if relation.is_Relational:
+        try:
+            return COMPARISONS[relation.rel_op](sign(value(relation.lhs, point) - value(relation.rhs, point)), 0)
+        except Undefined:
+            return None
+    parts = [truth(part, point) for part in relation.args]
+    if isinstance(relation, sp.Not):
+        return None if parts[0] is None else not parts[0]
+    decisive = isinstance(relation, sp.Or)
+    return decisive if decisive in parts else None if None in parts else not decisive
+
+
+def domain(symbol: sp.Symbol, expr: sp.Expr | None = None) -> list[sp.Basic]:
+    """What the assumptions on `symbol` say about its sign, or would demand of an `expr` in its place."""
+    signs = {"positive": sp.Gt, "nonnegative": sp.Ge, "negative": sp.Lt, "nonpositive": sp.Le, "nonzero": sp.Ne}
+    known = [compare for name, compare in signs.items() if getattr(symbol, f"is_{name}")]
+    return [compare(symbol if expr is None else expr, 0, evaluate=False) for compare in known[:1]]
+
+
+def satisfies(point: Point, relations: Iterable[sp.Basic]) -> bool:
+    """Whether `point` certainly meets all the relations, and its symbols' own assumptions."""
+    kinds = ("integer", "even", "odd", "prime", "rational", "irrational")
+    if any(getattr(s, f"is_{kind}") and not getattr(v, f"is_{kind}") for s, v in point.items() for kind in kinds):
+        return False
+    try:
+        return all(truth(r, point) for r in (*relations, *(r for symbol in point for r in domain(symbol))))
+    except Unsettled:
+        return False

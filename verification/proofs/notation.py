@@ -1,0 +1,88 @@
+"""The symbols and assumptions that proofs need beyond those of `cdsa_bounds.bounds`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sympy as sp
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.common import POLICY as STEP_SIZES
+from cdsa_bounds.bounds.statements import Hypothesis
+
+TEX = dict(s.TEX)
+
+
+class Placeholder(sp.Symbol):
+    """A number that a claim leaves arbitrary. Nothing else may be substituted for when the claim is used."""
+
+
+def symbol(name: str, tex: str, kind: type[sp.Symbol] = sp.Symbol, **assumptions: bool) -> sp.Symbol:
+    new = kind(name, **(assumptions or {"nonnegative": True}))
+    TEX[new] = tex
+    return new
+
+
+def placeholders(names: str, **assumptions: bool) -> list[sp.Symbol]:
+    return [Placeholder(name, **(assumptions or {"nonnegative": True})) for name in names.split()]
+
+
+def latex(expr: sp.Basic) -> str:
+    return sp.latex(expr, symbol_names=TEX)
+
+
+t = symbol("t", "(k+K)", positive=True)
+SERIES = (s.mse, s.U1, s.V1, s.T2, s.U2, s.V2)
+NEXT = {series: symbol(f"{series}_next", f"{TEX[series]}(k+1)") for series in SERIES}
+U1_at_K1 = symbol("U1_at_K1", "U_1(K_1)")
+B1_i = symbol("B1_i", "B_{1,i}")
+TOTALS = {s.A2_i: s.A2, s.B2_i: s.B2, B1_i: s.B1}  # each agent's share, and the sum of the shares
+
+
+def in_t(expr: sp.Expr) -> sp.Expr:
+    """A formula in k and K, written in t = k + K."""
+    return expr.xreplace({s.k: t - s.K})
+
+
+STEPS = {step: in_t(formula) for step, formula in STEP_SIZES.items()}
+
+
+def at_most(left: sp.Expr, right: sp.Expr) -> sp.Le:
+    """left ≤ right, which SymPy does not try to settle."""
+    return sp.Le(left, right, evaluate=False)
+
+
+def equal(left: sp.Expr, right: sp.Expr) -> sp.Eq:
+    return sp.Eq(left, right, evaluate=False)
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """A hypothesis in words, with the weaker ones and the conditions on numbers that it includes."""
+
+    text: str
+    includes: tuple["Assumption | sp.Basic", ...] = ()
+
+
+WEIGHTS = Assumption("Assumption 2.2.3 as printed", (at_most(1, s.n),))
+MIXING = Assumption(Hypothesis.MIXING.value, (WEIGHTS, s.rho < 1))
+REGIONAL = Assumption(Hypothesis.REGIONAL_CONSTANTS.value, (at_most(1, s.n), s.mu <= s.L, s.nu <= s.C))
+GLOBAL = Assumption(Hypothesis.GLOBAL_CONSTANTS.value, (REGIONAL,))
+SCHEDULE = Assumption("the step policy (25)–(26), with any β > 0", (at_most(s.K, t),))
+POLICY = Assumption(Hypothesis.POLICY.value, (SCHEDULE, s.beta > 2))
+
+ASSUMPTIONS = {
+    Hypothesis.GLOBAL_CONSTANTS: GLOBAL,
+    Hypothesis.REGIONAL_CONSTANTS: REGIONAL,
+    Hypothesis.MIXING: MIXING,
+    Hypothesis.POLICY: POLICY,
+}
+
+Condition = Assumption | sp.Basic
+
+
+def spelt_out(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The conditions and all that they include, each once."""
+    found: list[Condition] = []
+    for condition in conditions:
+        found += [condition, *spelt_out(condition.includes)] if isinstance(condition, Assumption) else [condition]
+    return tuple(dict.fromkeys(found))

@@ -1,0 +1,37 @@
+"""The process that runs z3: one JSON question to a line in, one answer out. It imports nothing of the package."""
+
+import json
+import sys
+from typing import Any
+
+import z3
+
+MEGABYTES = 2_000
+
+
+def number(value: Any) -> Any:
+    """A rational as text, or an algebraic number as its polynomial's coefficients, lowest first, and a close rational."""
+    if z3.is_algebraic_value(value):
+        return [[str(c) for c in value.poly()], value.approx(40).as_string()]
+    return value.as_string()
+
+
+def answer(script: str, method: str, seed: int, effort: int) -> dict[str, Any]:
+    context = z3.Context()  # a fresh one, so that no answer depends on the questions before it
+    if method == "nlsat":
+        search = z3.With(z3.Tactic("qfnra-nlsat", context), seed=seed, shuffle_vars=seed > 0)
+        solver = search.solver()
+    else:
+        solver = z3.SimpleSolver(context)
+        solver.set("random_seed", seed, "arith.nl.nra", method == "smt+nlsat")
+    solver.set("rlimit", effort)
+    solver.from_string(script)
+    status = solver.check()
+    model = solver.model() if status == z3.sat else {}
+    return {"status": str(status), "model": {d.name(): number(model[d]) for d in model if d.arity() == 0}}
+
+
+if __name__ == "__main__":
+    z3.set_param("memory_max_size", MEGABYTES)
+    for line in sys.stdin:
+        print(json.dumps(answer(*json.loads(line))), flush=True)
