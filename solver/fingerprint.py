@@ -57,7 +57,7 @@ def _formula(expr: sp.Basic, roles: Mapping[sp.Symbol, str]) -> str:
     def node(part: sp.Basic) -> str:
         if part.is_Symbol:
             return roles.get(part, "symbol")
-        if part.is_number:
+        if part.is_Atom and part.is_number:
             return _numbers(float(part))
         inner = [node(argument) for argument in part.args]
         is_unordered = isinstance(part, sp.Add | sp.Mul | sp.Min | sp.Max | sp.And | sp.Or)

@@ -104,12 +104,12 @@ def _size(symbols: Iterable[Array]) -> int:
 
 
 def _joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    return np.ascontiguousarray(np.concatenate(list(arrays) or [[]], axis=-1), float)
+    return np.ascontiguousarray(np.concatenate(list(arrays) or [np.empty(0)], axis=-1), float)
 
 
 @contextmanager
 def _groups(writer: Writer) -> Iterator[None]:
-    """Each stage is a loop of its own over the groups: the processor overlaps short independent turns, not long ones."""
+    """Each stage has its own loop over the groups, as a processor overlaps independent turns only if they are short."""
     with writer.block("for group in range(groups)"):
         writer.line("scratch = work + scratch_offset + group * SCRATCH_BYTES")
         yield

@@ -17,7 +17,6 @@ from cdsa_bounds.solver.sampling.vectors import (
     NATIVE,
     REAL,
     WORD,
-    Value,
     add,
     fma,
     load,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from cdsa_bounds.solver.problems.algebra import SCALAR, Apply, Array, Linear, Total, size_of
-from cdsa_bounds.solver.problems.functions import Relu, Sigmoid, Softplus, Step
+from cdsa_bounds.solver.problems.functions import Relu, Sigmoid, Softplus, Step, evaluate
 
 FUNCTIONS = {
     **{sp.exp: "exp", sp.log: "log", sp.sin: "sin", sp.cos: "cos", sp.Pow: "power"},
@@ -79,7 +79,7 @@ class Writer:
 
     def hoist(self, expr: sp.Expr, seen: set[sp.Expr]) -> None:
         """Computes the parts of `expr` that are scalars or matrix products, ahead of a loop."""
-        if expr in seen or expr.is_number:
+        if expr in seen or not expr.free_symbols:
             return
         seen.add(expr)
         if size_of(expr) == SCALAR:
@@ -122,8 +122,8 @@ class Writer:
         self.places[product] = result
 
     def value(self, expr: sp.Expr) -> str:
-        if expr.is_number:
-            self.constants.append(float(expr))
+        if not expr.free_symbols:
+            self.constants.append(float(evaluate([expr], {})[0]))
             return f"spread(constants, {len(self.constants) - 1}, W)"
         if expr not in self.known:
             self.known[expr] = self.assign(self.formula(expr))
@@ -142,7 +142,7 @@ class Writer:
             return reduce(self.plus, others, self.value(first))
         if expr.is_Mul:
             return "mul({}, {})".format(*self.factors(expr))
-        if expr.is_Pow and expr.exp.is_number:
+        if expr.is_Pow and expr.exp.is_Number:
             exponent = float(expr.exp)
             if (2 * exponent).is_integer() and 0 < abs(exponent) <= LARGEST_MULTIPLIED_POWER:
                 return self.raised(self.value(expr.base), exponent)

@@ -1,0 +1,189 @@
+"""Stored runs: found again, extended, never destroyed, and safe from kills and full disks."""
+
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy as sp
+from sampled_cases import GENTLE, PAPER, assert_same, noisy_ridge, on
+
+from cdsa_bounds.bounds.symbols import k
+from cdsa_bounds.errors import InputError
+from cdsa_bounds.solver import comparators
+from cdsa_bounds.solver.curves import log_marks
+from cdsa_bounds.solver.fingerprint import fingerprint
+from cdsa_bounds.solver.problems import catalogue, laws
+from cdsa_bounds.solver.problems.algebra import Array
+from cdsa_bounds.solver.problems.loss import Loss
+from cdsa_bounds.solver.sampling import driver
+from cdsa_bounds.solver.sampling.simulation import simulate
+from cdsa_bounds.solver.sampling.teams import Team
+from cdsa_bounds.solver.schedule import Schedule
+
+CASE = noisy_ridge(3)
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"  # CASE with seed 5: 2 paths, recorded at k = 0, 1, 7
+forking = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+@pytest.fixture
+def cost(monkeypatch, tmp_path):
+    """Runs with checkpoints, compares with a run without them, and returns how many steps of paths it simulated."""
+    advance, counted = Team.advance, []
+
+    def counting(team, start, stops):
+        errors = advance(team, start, stops)
+        counted.append(len(errors) * (stops[-1] - start))
+        return errors
+
+    def cost(marks, paths, case=CASE, seed=5, rtol=0.0):
+        (expected,) = simulate([case], np.array(marks), paths, seed)
+        counted.clear()
+        assert_same(simulate([case], np.array(marks), paths, seed, checkpoints=tmp_path)[0], expected, rtol=rtol)
+        return sum(counted)
+
+    monkeypatch.setattr(Team, "advance", counting)
+    return cost
+
+
+@pytest.mark.parametrize("case", [CASE, on(catalogue.ridge(3))])
+def test_only_what_is_missing_is_simulated(cost, case):
+    assert cost([0, 3, 11], 5, case) == 55
+    assert cost([0, 3, 11], 5, case) == cost([0, 3], 2, case) == 0
+    assert cost([0, 11, 20], 5, case) == 5 * 9
+    assert cost([0, 3, 20], 10, case) == 5 * 20
+    assert cost([0, 3, 30], 12, case) == 10 * 10 + 2 * 30
+
+
+def test_a_smaller_request_never_destroys_a_larger_run(cost):
+    cost([0, 10, 100], 10)
+    assert cost([0, 7], 3) == 21
+    assert cost([0, 10, 200], 2) == 200
+    assert cost([0, 10, 100], 10) == cost([0, 7], 3) == 0
+    assert cost([0, 200], 10) == 8 * 100
+
+
+def test_any_sequence_of_requests_gives_the_right_answers(cost):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        marks, paths = np.unique([0, *rng.choice([1, 2, 5, 9, 14], 2)]), int(rng.integers(1, 20))
+        assert cost(marks, paths) <= paths * marks[-1]
+        assert cost(marks, paths) == 0
+
+
+def test_other_seeds_and_cases_are_kept_apart(cost, tmp_path):
+    assert cost([0, 5], 2) == cost([0, 5], 2, seed=6) == cost([0, 5], 2, replace(CASE, schedule=PAPER)) == 10
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_run_that_blew_up_is_not_run_again(cost):
+    case = replace(CASE, schedule=Schedule(sp.Integer(50), GENTLE.gamma))
+    assert cost(log_marks(10**12), 9, case) > 0
+    assert cost(log_marks(10**12), 9, case) == 0
+    cost(log_marks(10**12), 20, case)
+    cost(log_marks(10**12), 1, case)
+
+
+def test_format_1_opens_and_extends(cost, tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    assert cost([0, 1, 7], 2, rtol=1e-12) == 0
+    assert cost([0, 1, 7, 20], 2, rtol=1e-12) == 2 * 13
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:999]), "cannot be read as a checkpoint; remove it"),
+        (lambda path: path.write_text("notes"), "cannot be read as a checkpoint; remove it"),
+        (lambda path: np.savez(path, format=2), "format 2, from a later release"),
+        (lambda path: np.savez(path, format=1, identity="other-0"), "holds another run"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_and_left_alone(cost, tmp_path, spoil, message):
+    cost([0, 5], 2)
+    (path,) = tmp_path.iterdir()
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        cost([0, 5], 2)
+    assert path.read_bytes() == before
+
+
+def test_a_failed_write_leaves_the_last_checkpoint_usable(cost, tmp_path):
+    cost([0, 5], 4)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))  # writes now fail part-way, as on a full disk
+    try:
+        with pytest.raises(InputError, match=r"cannot save a checkpoint .* intact; free some space"):
+            cost([0, 5, 9], 4)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(list(tmp_path.iterdir())) == 1
+    assert cost([0, 5, 9], 4) == 4 * 4
+
+
+@forking
+def test_a_run_killed_at_twenty_random_moments_ends_as_if_it_never_was(cost, tmp_path, monkeypatch):
+    marks, rng = log_marks(20_000), np.random.default_rng(0)
+    cost([0], 1)  # compiles
+    with monkeypatch.context() as hurried:  # saving after every few steps, so that many kills land inside a write
+        for name, value in {"SAVE_SECONDS": 0, "SAVE_SHARE": 1, "LONGEST_SAVE_SECONDS": 0, "STRETCH_STEPS": 7}.items():
+            hurried.setattr(driver, name, value)
+        for attempt in range(20):
+            waiting, started = os.pipe()
+            options = {"checkpoints": tmp_path, "progress": lambda _, pipe=started: os.write(pipe, b".")}
+            child = multiprocessing.get_context("fork").Process(None, simulate, None, ([CASE], marks, 20, 5), options)
+            child.start()
+            os.close(started)
+            os.read(waiting, 1)
+            time.sleep(rng.uniform(0, 0.04))
+            os.kill(child.pid, signal.SIGKILL if attempt % 4 else signal.SIGTERM)
+            child.join()
+            os.close(waiting)
+            assert child.exitcode < 0
+    assert 0 < cost(marks, 20) < 20 * 20_000
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_fingerprints_are_fixed_for_good():
+    logistic = catalogue.logistic(np.arange(8.0).reshape(4, 2), np.array([1, -1, 1, -1]), np.array([0, 1, 4]))
+    assert fingerprint(CASE) == "8f9d863e9ddd88af7b745e21c919108c"
+    assert fingerprint(comparators.learn_first(on(logistic, "complete"), 5)) == "40a100c04a7d9aff9676ca6692c6730a"
+
+
+def test_a_fingerprint_changes_with_the_mathematics():
+    features, labels, offsets = catalogue.two_clouds(3, 4)
+    ridge = CASE.problem
+    changes = [{"noise": 0.2}, {"x0": 1e-9}, {"theta0": 2}, {"batch": 2}, {"x_tilde": [1, 3, 5, 4, 9 + 1e-9]}, {}]
+    problems = [
+        *(catalogue.ridge(3, **change) for change in changes),
+        replace(ridge, f=replace(ridge.f, random=dict.fromkeys(ridge.f.random, laws.UNIFORM))),
+        replace(ridge, f=replace(ridge.f, random=dict(reversed(ridge.f.random.items())))),
+        catalogue.logistic(features, labels, offsets),
+        catalogue.logistic(features, -labels, offsets),
+        catalogue.logistic(features, labels, np.array([0, 3, 8, 12])),
+    ]
+    cases = [
+        CASE,
+        *map(on, problems),
+        on(ridge, "complete"),
+        on(ridge, weights="lazy-metropolis"),
+        on(ridge, schedule=Schedule(GENTLE.gamma, GENTLE.alpha)),
+        *(comparators.learn_first(CASE, switch) for switch in (5, 6)),
+    ]
+    assert len(set(map(fingerprint, cases))) == len(cases)
+
+
+def test_a_fingerprint_ignores_names_and_spelling():
+    def case(name, other, one):
+        x, t, e = Array(name), Array(other), Array("e")
+        f, h = Loss((x - t) ** 2 + e * x, (x,), (t,), {e: laws.NORMAL}), Loss((t - one) ** 2, (t,))
+        return on(catalogue.started(name, 2, f, h, 0, 0), schedule=Schedule(1 / (k + one), sp.S.Zero))
+
+    assert fingerprint(case("a", "z", 1)) == fingerprint(case("z", "a", 1.0))
