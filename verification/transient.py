@@ -49,13 +49,14 @@ class TransientTime:
         return f"{self.value:,}" + (f" (95%: {self.interval[0]:,} to {self.interval[1]:,})" if self.interval else "")
 
 
+DIVERGED = TransientTime(None, reason="none: the run diverged")
 UNDEFINED = TransientTime(None, reason="none: it needs a 1/k asymptote, so noise and a large enough a/(k+k0)")
 
 
 def measure(curves: Curves, asymptote: Asymptote | None, factor: float = FACTOR) -> TransientTime:
     """K_T from recorded curves. The interval holds the crossings of the two ends of the pointwise 95% interval."""
     if curves.diverged_at is not None:
-        return TransientTime(None, reason="none: the run diverged")
+        return DIVERGED
     if asymptote is None:
         return UNDEFINED
     t, last = curves.k + asymptote.offset, int(curves.k[-1])

@@ -1,0 +1,3 @@
+from cdsa_bounds.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""Why a run blew up or barely moved, and what to change."""
+
+import numpy as np
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.experiments.problem_sections import Sampled
+from cdsa_bounds.experiments.results import CaseResult
+from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.curves import DIVERGENCE
+from cdsa_bounds.solver.stability import sample_smoothness, stable_schedule
+
+UNEVEN_SCALES = 10
+
+
+def advice(result: CaseResult) -> str | None:
+    mse, case, diverged_at = result.curves.mean["mse"], result.case, result.curves.diverged_at
+    if diverged_at is not None:
+        return f"The run diverged at k = {diverged_at:,}." + (_too_long(result, case) if case else "")
+    if case and mse.max() > DIVERGENCE * max(1, mse[0]):
+        return f"The MSE rose to {mse.max():.3g} before it fell back.{_too_long(result, case)}"
+    if case is None or result.offset <= result.last:
+        return None
+    if case.beta:
+        inputs = result.theory.floats("repaired")
+        cause = f"K = {result.offset:.3g}, from L/μ = {inputs[s.L] / inputs[s.mu]:.3g} and Mx = {inputs[s.M_x]:.3g},"
+    else:
+        cause = f"the offset k0 = {result.offset:.3g} of the step size"
+    mend = _scaling(result, case) or " Run more steps; where moments close, the exact engine reaches any k."
+    return f"The run ends before its rate can show: {cause} is beyond its {result.last:,} steps.{mend}"
+
+
+def _too_long(result: CaseResult, case: Case) -> str:
+    problem, stable = case.problem, stable_schedule(case.problem)
+    first = case.schedule.sizes(np.zeros(1))[0][0]
+    smoothness = sample_smoothness(problem.f, [np.c_[problem.x0, problem.theta0]])
+    cause = f" Its first step is α = {first:.3g}, and one sample has curvature up to {smoothness:.3g}."
+    mend = f' Use smaller steps, such as alpha = "{stable.alpha}" and gamma = "{stable.gamma}".'
+    return cause + (mend if stable != case.schedule else " Use smaller steps.") + _scaling(result, case)
+
+
+def _scaling(result: CaseResult, case: Case) -> str:
+    section, data = result.experiment.spec.problem, case.problem.f.data
+    if data is None or not isinstance(section, Sampled) or section.standardize:
+        return ""
+    features = [column for symbol, column in data.columns.items() if symbol.shape]
+    sizes = np.concatenate([np.sqrt((column**2).mean(axis=0)) for column in features] or [[1.0]])
+    if sizes.max() <= UNEVEN_SCALES * min(sizes.min(), 1):
+        return ""
+    return (
+        f" The features are unscaled, with typical sizes from {sizes.min():.3g} to {sizes.max():.3g}, which makes the "
+        "problem ill-conditioned: set standardize = true in [problem]."
+    )
