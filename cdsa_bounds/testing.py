@@ -40,6 +40,8 @@ __all__ = [
     "steps",
 ]
 
+__tracebackhide__ = True
+
 Formula: TypeAlias = str | sp.Basic
 
 STEP_EXAMPLES = 1500  # Hypothesis's own default of 100 misses too much
@@ -58,7 +60,6 @@ def assert_step_holds(
     Step sizes are free unless `policy` ties them to (25)–(26), which brings in k, beta and the derived constants, in
     this `form`. `options` are Hypothesis settings.
     """
-    __tracebackhide__ = True
     known = {*s.INPUTS, *MEASURED, s.alpha, s.gamma, s.k, *_constants(form)}
     read = _read(of_recursion(claim) if isinstance(claim, Recursion) else claim, assuming, form, known)
     if not policy and (tied := sorted(symbol.name for symbol in read.symbols if _needs_policy(symbol, read.form))):
@@ -82,7 +83,6 @@ def assert_bound_holds(
     The runs are drawn from `on`, by default `cases()`: quadratic problems under the step policy. The derived constants
     take this `form`. `options` are Hypothesis settings.
     """
-    __tracebackhide__ = True
     if not 1 <= horizon <= 1e18:
         raise InputError(f"horizon: {horizon} is out of range; give a number of steps from 1 to 1e18")
     known = {*s.INPUTS, *ERRORS, s.alpha, s.gamma, s.k, *_constants(form)}

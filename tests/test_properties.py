@@ -107,11 +107,11 @@ def test_a_recursion_lowered_by_three_percent_is_caught(recursion):
         assert_step_holds(replace(recursion, formula=WEAKER * recursion.formula), **CATCH)
 
 
-@pytest.mark.parametrize("constant", [s.L, s.L_theta, s.sigma2_x, s.M_x, s.B1], ids=str)
-def test_one_constant_lowered_by_three_percent_is_caught(constant):
+@pytest.mark.parametrize("symbol", [s.L, s.L_theta, s.sigma2_x, s.M_x, s.B1, s.V1], ids=str)
+def test_one_term_lowered_by_three_percent_is_caught(symbol):
     recursion = REPAIRED["iterated-U1"]
     with pytest.raises(Violation):
-        assert_step_holds(replace(recursion, formula=recursion.formula.subs(constant, WEAKER * constant)), **CATCH)
+        assert_step_holds(replace(recursion, formula=recursion.formula.subs(symbol, WEAKER * symbol)), **CATCH)
 
 
 @pytest.mark.parametrize("lemma", AUXILIARY)
@@ -188,8 +188,17 @@ def test_bad_claims_are_refused(claim, options, message):
         assert_step_holds(claim, **options)
 
 
+def test_a_rate_is_tested_only_where_it_is_claimed():
+    claim = "k*mse <= 0"
+    assert assert_bound_holds(claim, "k < 1 and n >= 1", horizon=5, max_examples=4).examples >= 4
+    with pytest.raises(Violation, match="first at k = 3"):
+        assert_bound_holds(claim, "k >= 3 and sigma2_x > 0", horizon=5, **CATCH)
+
+
 def test_an_undefined_claim_does_not_pass():
     with pytest.raises(Violation, match="undefined"):
         assert_step_holds("U1 <= mse + 1/V1", **CATCH)
+    with pytest.raises(Violation, match="overflows"):
+        assert_step_holds("U1 <= exp(exp(exp(U1)))", **CATCH)
     with pytest.raises(Violation, match="undefined"):
         assert_bound_holds("mse <= sqrt(k - 5)", horizon=3, **CATCH)

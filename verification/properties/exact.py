@@ -14,6 +14,7 @@ from sympy.logic.boolalg import BooleanAtom
 
 DIGITS = 80  # of an irrational number; everything else is exact
 RESOLUTION = Fraction(1, 10**35)  # above the square root of that rounding, far below any generated quantity
+LARGEST = sp.Float("1e1000")  # of an exponential, which would otherwise fill the memory with digits
 
 OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Add: lambda *terms: reduce(operator.add, terms),
@@ -22,6 +23,7 @@ OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Min: min,
     sp.Abs: abs,
     sp.ceiling: lambda value: Fraction(math.ceil(value)),
+    sp.floor: lambda value: Fraction(math.floor(value)),
     sp.And: lambda *parts: all(parts),
     sp.Or: lambda *parts: any(parts),
     sp.Eq: lambda a, b: not (exceeds(a, b) or exceeds(b, a)),
@@ -39,21 +41,23 @@ def exceeds(a: Fraction, b: Fraction) -> bool:
 
 def evaluate(expr: sp.Basic, lookup: Callable[[sp.Basic], Any]) -> Any:
     """The value of a formula or an inequality. `lookup` gives the value of a node, or None to have it computed."""
-    if expr.is_Number:
+    if expr.is_Rational or expr.is_Float:
         return _fraction(expr)
     if isinstance(expr, BooleanAtom):
         return bool(expr)
     if (known := lookup(expr)) is not None:
         return known
+    if isinstance(expr, sp.Piecewise):
+        return evaluate(next((piece for piece, case in expr.args if evaluate(case, lookup)), sp.nan), lookup)
+    arguments = [evaluate(argument, lookup) for argument in expr.args]
     if expr.func in OPERATIONS:
-        return OPERATIONS[expr.func](*(evaluate(argument, lookup) for argument in expr.args))
+        return OPERATIONS[expr.func](*arguments)
     if expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2:
-        base = evaluate(expr.base, lookup)
-        return (base if expr.exp.q == 1 else root(base)) ** expr.exp.p
-    value = expr.xreplace({symbol: sp.Rational(lookup(symbol)) for symbol in expr.free_symbols}).evalf(DIGITS)
-    if not (value.is_Number and value.is_finite):
-        raise ArithmeticError(f"{expr} is {value}")
-    return _fraction(value)
+        return (arguments[0] if expr.exp.q == 1 else root(arguments[0])) ** expr.exp.p
+    value = expr.func(*(sp.Rational(argument).evalf(DIGITS) for argument in arguments)).evalf(DIGITS)
+    if not (value.is_Number and value.is_finite and abs(value) < LARGEST):
+        raise ArithmeticError(f"{expr} is not a real number in range")
+    return Fraction(str(value)) if abs(value) * LARGEST > 1 else Fraction(0)
 
 
 def root(square: Fraction) -> Fraction:

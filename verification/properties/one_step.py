@@ -12,6 +12,8 @@ from cdsa_bounds.verification.properties.search import Claim, Evidence, Violatio
 from cdsa_bounds.verification.properties.steps import NEXT, PER_AGENT, Step
 from cdsa_bounds.verification.properties.strategies import steps
 
+__tracebackhide__ = True
+
 SIZES = ((2, 1), (3, 2), (5, 3))  # the most agents and coordinates in each stage of a search
 
 
@@ -34,7 +36,9 @@ def tightness(claim: Claim, step: Step) -> float | None:
                 continue
             left, right = (step.value(side, claim.form, agent) for side in (claim.left, claim.right))
         except ArithmeticError:
-            raise Violation(f"{failure}: it is undefined here; rule this out with `assuming`\n{step}", step) from None
+            raise Violation(
+                f"{failure}: it is undefined or overflows here; rule this out with `assuming`\n{step}", step
+            ) from None
         if exceeds(left, right):
             raise Violation(f"{failure}: {_short(left)} > {_short(right)}\n{step}", step)
         ratios.append(float(left / right) if left > 0 and exceeds(right, Fraction(0)) else 0.0)

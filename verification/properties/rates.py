@@ -14,9 +14,12 @@ from cdsa_bounds.solver.curves import Curves, log_marks
 from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.solver.numerics import compute
 from cdsa_bounds.verification.judgement import RECORDED, judge
+from cdsa_bounds.verification.properties.objectives import written
 from cdsa_bounds.verification.properties.search import Claim, Evidence, Violation, search
 from cdsa_bounds.verification.theorems import rounding_floor
 from cdsa_bounds.verification.theory import Theory
+
+__tracebackhide__ = True
 
 
 def of_bound(bound: Bound) -> Claim:
@@ -40,7 +43,8 @@ def tightness(claim: Claim, theory: Theory, curves: Curves) -> float | None:
     values |= {s.k: curves.k, s.alpha: alpha, s.gamma: gamma, s.T2: values[s.U2] + values[s.V2] / theory.case.network.n}
     if theory.unmet(ASSUMPTIONS[claim.form]) or not claim.symbols <= values.keys():
         return None
-    claimed = compute(sp.And(*claim.given), values) > 0
+    columns = {symbol: np.full(len(curves.k), values[symbol]) for symbol in claim.symbols | {s.k}}
+    claimed = compute(sp.And(*claim.given), columns) > 0
     if not claimed.any():
         return None
     judgement = judge(curves, claim.left, claim.right, values, claimed, floor=rounding_floor(theory, curves))
@@ -48,5 +52,17 @@ def tightness(claim: Claim, theory: Theory, curves: Curves) -> float | None:
         return 1 / judgement.slack if judgement.slack and judgement.slack > 0 else 0.0
     if judgement.verdict == "inconclusive" and curves.diverged_at is not None:
         return None
-    inputs = ", ".join(f"{symbol} = {float(value):.6g}" for symbol, value in theory.inputs.items())
-    raise Violation(f"{claim.name} fails: {judgement.detail}\n{theory.case.problem.name} with {inputs}", theory.case)
+    raise Violation(f"{claim.name} fails: {judgement.detail}\n{_describe(theory)}", theory.case)
+
+
+def _describe(theory: Theory) -> str:
+    problem, schedule = theory.case.problem, theory.case.schedule
+    lines = [
+        f"W = {written(theory.case.network.dense())}",
+        ", ".join(f"{symbol} = {float(value):.6g}" for symbol, value in theory.inputs.items()),
+        f"α = {schedule.alpha}, γ = {schedule.gamma}, x(0) = {written(problem.x0)}, θ(0) = {written(problem.theta0)}",
+    ]
+    for name, loss in (("f", problem.f), ("h", problem.h)):
+        parameters = (f"{symbol} = {written(value)}" for symbol, value in loss.parameters.items())
+        lines.append(", ".join([f"{name} = {loss.expr}", *parameters]))
+    return "\n".join(lines)

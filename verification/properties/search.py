@@ -1,6 +1,5 @@
 """The search itself: run Hypothesis, steer it towards tightness, and report what it found."""
 
-import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,6 +14,8 @@ from hypothesis.strategies import SearchStrategy
 
 from cdsa_bounds.bounds.statements import Form
 from cdsa_bounds.errors import InputError
+
+__tracebackhide__ = True  # pytest shows the user's line and the counterexample
 
 Instance = TypeVar("Instance")
 
@@ -83,8 +84,12 @@ def search(
                 target(ratio, label=name)
                 ratios[name].append(ratio)
 
-        with contextlib.suppress(Unsatisfiable):
+        try:
             holds()
+        except Unsatisfiable:
+            continue
+        except Violation as found:  # raised afresh, without Hypothesis's long dump of the instance
+            raise Violation(str(found), found.instance) from None
     for claim in claims:
         if claim.name not in ratios:
             raise InputError(f"{claim.name}: no example met its conditions, so nothing was tested; loosen them")

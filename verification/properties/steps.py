@@ -122,6 +122,10 @@ class Step:
             return _squares(self.W @ x - x_bar).sum()
         return _squares(_mean(_gradients(self.f, x_bar, theta_bar) - _gradients(self.f, x, theta)))
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Hypothesis would otherwise list every field."""
+        printer.text(repr(self))
+
     def __repr__(self) -> str:
         lines = [f"W = {written(self.W)}", ", ".join(f"{symbol} = {value}" for symbol, value in self.inputs.items())]
         lines += [f"x = {written(x)}, θ = {written(theta)}" for x, theta in self.states]

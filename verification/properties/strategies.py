@@ -22,7 +22,7 @@ def one_of(numbers: str) -> st.SearchStrategy[Fraction]:
 
 
 COORDINATES = one_of("0 1 -1 2 -2 3 -3 1/2 -1/2 5/4 -7/5")
-SHARES = one_of("0 1 0 1 0 1 1/2 1/4 3/4 1/10 9/10")
+SHARES = one_of("0 1 0 1 0 1 0 1 1/2 1/10 3/4")
 COUPLINGS = one_of("1 -1 1 -1 0 1/2 -1/3")
 SCALES = one_of("0 1 0 1 0 0 10 1/10 100 1/100")
 CURVATURES = one_of("1 2 1/2 10 1/10")
@@ -93,7 +93,7 @@ def draw_objectives(
         return Objective(near, far, bend, axis, couplings, offset, 1 - draw(SHARES) * draw(SHARES))
 
     offsets = draw_deviations(draw, n, size)
-    if draw(st.booleans()):
+    if draw(st.sampled_from([False, True, True])):
         return tuple(map(objective, offsets))
     shared = objective(offsets[0])
     return tuple(replace(shared, offset=offset) for offset in offsets)
