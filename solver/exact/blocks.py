@@ -57,7 +57,7 @@ class Steps:
             after += keep * now
         return y
 
-    def solve(self, first: np.ndarray, drift: Drift, guide: Callable[[], Guide]) -> np.ndarray:
+    def solve(self, first: np.ndarray, drift: Drift) -> np.ndarray:
         """Solves y(k+1) = y(k) − drift."""
         y = np.empty((self.length + 1, *first.shape))
         y[0] = first
@@ -96,16 +96,16 @@ class Jump:
             )
         return y.reshape(source.shape)
 
-    def solve(self, first: np.ndarray, drift: Drift, guide: Callable[[], Guide]) -> np.ndarray:
+    def solve(self, first: np.ndarray, drift: Drift, guide: Guide) -> np.ndarray:
         """Solves y(k+1) = y(k) − drift, by Anderson's acceleration of the corrections that the guide suggests."""
-        model, y = guide(), np.repeat(first[None], DEGREE + 1, axis=0)
+        resolvent, y = self._resolvent(guide.rates), np.repeat(first[None], DEGREE + 1, axis=0)
         moves, changes = np.empty((2, MEMORY, y[1:].size))
         gram = np.zeros((MEMORY, MEMORY))
         for count in range(ITERATIONS):
             residual = drift(slice(1, None), y[1:]) + np.tensordot(self._difference, y[1:] - first, 1)
-            correction = model.back(self._resolvent(model.rates, model.into(residual)))
+            correction = guide.back(resolvent(guide.into(residual)))
             y[1:] -= correction
-            error = (correction / model.scale).ravel()
+            error = (correction / guide.scale).ravel()
             size = math.sqrt(error @ error / DEGREE)
             if size < TOLERANCE / 10:
                 return y
@@ -148,20 +148,25 @@ class Jump:
     def _schur(self) -> tuple[np.ndarray, np.ndarray]:
         return linalg.schur(self._difference, "complex")
 
-    def _resolvent(self, rates: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(difference + rate)⁻¹·values for each entry, where rates do not change over the block."""
+    def _resolvent(self, rates: np.ndarray) -> Transform:
+        """(difference + rate)⁻¹ for each entry, where the rates do not change over the block."""
         triangle, vectors = self._schur
-        flat, rates = values.reshape(DEGREE, -1), rates.ravel()
-        result = np.empty(flat.shape, np.result_type(flat, rates))
-        for first in range(0, len(rates), BATCH):
-            entries = slice(first, first + BATCH)
-            work = vectors.conj().T @ flat[:, entries]
-            for row in reversed(range(DEGREE)):
-                work[row] -= triangle[row, row + 1 :] @ work[row + 1 :]
-                work[row] /= triangle[row, row] + rates[entries]
-            work = vectors @ work
-            result[:, entries] = work if np.iscomplexobj(result) else work.real
-        return result.reshape(values.shape)
+        pivots = 1 / (triangle.diagonal()[:, None] + rates.ravel())
+
+        def apply(values: np.ndarray) -> np.ndarray:
+            flat = values.reshape(DEGREE, -1)
+            result = np.empty(flat.shape, np.result_type(flat, rates))
+            for first in range(0, rates.size, BATCH):
+                entries = slice(first, first + BATCH)
+                work = vectors.conj().T @ flat[:, entries]
+                for row in reversed(range(DEGREE)):
+                    work[row] -= triangle[row, row + 1 :] @ work[row + 1 :]
+                    work[row] *= pivots[row, entries]
+                work = vectors @ work
+                result[:, entries] = work if np.iscomplexobj(result) else work.real
+            return result.reshape(values.shape)
+
+        return apply
 
 
 Block = Steps | Jump

@@ -26,6 +26,7 @@ class Field:
     star: np.ndarray
     frame: np.ndarray
     q: int
+    pool: int = 1  # if more, it is one agent's whose gradient is the average of this many agents'
 
     @cached_property
     def slope(self) -> np.ndarray:
@@ -35,22 +36,16 @@ class Field:
     @cached_property
     def bias(self) -> np.ndarray:
         """The gradient at the optimum: (agent, size). Its average is rounding error, for callers to leave out."""
-        return mean_gradient(self.loss, self.star) @ self._own
+        return self._gradient(self.star)
 
     @cached_property
     def spread(self) -> np.ndarray:
         """The noise's covariance at the optimum: (agent, size, size)."""
-        return self._own.T @ covariance(self.loss, self.star) @ self._own
+        return self._own.T @ self._pooled(covariance(self.loss, self.star)) @ self._own / self.pool
 
     @cached_property
     def degree(self) -> float:
         return self.loss.degree(self.loss.arguments)
-
-    @cached_property
-    def has_affine_noise(self) -> bool:
-        """Whether the noise is affine in x and θ together, even if the mean is not."""
-        terms = (term.free_symbols for block in self.loss.differential for term in sp.Add.make_args(block))
-        return not any(term & self.loss.sampled and term & set(self.loss.arguments) for term in terms)
 
     def jacobian(self, theta: np.ndarray) -> np.ndarray:
         """(time, agent, size, len(star))."""
@@ -68,9 +63,9 @@ class Field:
 
     def noise(self, means: np.ndarray) -> "Noise":
         """The noise's covariance, when each agent's error has these means: (time, agent, len(star))."""
-        if self.has_affine_noise and not self.loss.has_random_slope:
-            return Noise(self.spread[None], None)
-        if self.has_affine_noise:
+        if has_affine_noise(self.loss):
+            if not self.loss.has_random_slope:
+                return Noise(self.spread[None], None)
             tensors = self._tensor[None]
         else:
             tensors = np.array([self._fourth_moments(self._point(errors)) for errors in means[..., -self.q :]])
@@ -85,8 +80,14 @@ class Field:
     def _point(self, theta: np.ndarray) -> np.ndarray:
         return self.star + theta @ self.frame[:, -self.q :].T
 
+    def _pooled(self, values: np.ndarray) -> np.ndarray:
+        return values.mean(axis=0, keepdims=True) if self.pool > 1 else values
+
+    def _gradient(self, point: np.ndarray) -> np.ndarray:
+        return self._pooled(mean_gradient(self.loss, point)) @ self._own
+
     def _jacobian(self, point: np.ndarray) -> np.ndarray:
-        return self._own.T @ mean_jacobian(self.loss, point) @ self.frame
+        return self._own.T @ self._pooled(mean_jacobian(self.loss, point)) @ self.frame
 
     @cached_property
     def _curvature(self) -> np.ndarray:
@@ -99,8 +100,7 @@ class Field:
 
     def _difference(self, errors: np.ndarray) -> np.ndarray:
         """A plain difference, or the integral of the derivative where that is as right and has more digits."""
-        plain = mean_gradient(self.loss, self._point(errors)) @ self._own - self.bias
-        plain = np.broadcast_to(plain, (len(errors), self.loss.size))
+        plain = np.broadcast_to(self._gradient(self._point(errors)) - self.bias, (len(errors), self.loss.size))
         if abs(plain).max() > NEAR * self._terms:
             return plain
         rule = zip(*special.roots_sh_legendre(3), strict=True)
@@ -119,10 +119,14 @@ class Field:
     def _fourth_moments(self, point: np.ndarray) -> np.ndarray:
         """E[N_ac·N_bd] as (agent, c, d, a, b), where N·(δ, 1) is the noise at point + δ."""
         size, width = self.loss.size, len(self.star) + 1
-        products = np.zeros((len(mean_gradient(self.loss, point)), size * width, size * width))
+        count = len(mean_gradient(self.loss, point))
+        products = np.zeros((1 if self.pool > 1 else count, size * width, size * width))
         for agents, weights, maps in affine_noise(self.loss, point):
             flat = (self._own.T @ maps @ linalg.block_diag(self.frame, 1)).reshape(*maps.shape[:2], -1)
-            products[agents] += (flat.mT * weights) @ flat
+            if self.pool > 1:
+                products += np.tensordot(flat * weights[:, None], flat, [(0, 1), (0, 1)]) / (count * self.pool)
+            else:
+                products[agents] += (flat.mT * weights) @ flat
         return np.ascontiguousarray(products.reshape(-1, size, width, size, width).transpose(0, 2, 4, 1, 3))
 
 
@@ -147,6 +151,12 @@ def fields(problem: Problem) -> tuple[Field, Field]:
     of_x, of_theta = (linalg.eigh(hessian)[1] for hessian in problem.hessians[::2])
     f = Field(problem.f, problem.z_star, linalg.block_diag(of_x, of_theta), len(of_theta))
     return f, Field(problem.h, problem.theta_star, of_theta, len(of_theta))
+
+
+def has_affine_noise(loss: Loss) -> bool:
+    """Whether the gradient's noise is affine in x and θ together, even if its mean is not."""
+    terms = (term.free_symbols for block in loss.differential for term in sp.Add.make_args(block))
+    return not any(term & loss.sampled and term & set(loss.arguments) for term in terms)
 
 
 def _contract(tensors: np.ndarray, moments: np.ndarray) -> np.ndarray:

@@ -1,172 +1,149 @@
 """Any problem whose moments close: one dense covariance over all modes and all random coordinates.
 
-With G = I − W, steps S and Jacobians J, let E = G + W·S·J. Then P⁺ = (I − E)·P·(I − E)ᵀ + W·S·Q·S·Wᵀ, where the noise
-Q has a block for each agent. The mean of θ is solved first, then that of x, then P. Jumps are guided by the problem in
-which all agents have the average Hessian, as its modes are separate.
+With G = I − W, step sizes S and Jacobians J, let E = G + W·S·J. Then P⁺ = (I − E)·P·(I − E)ᵀ + W·S·Q·S·Wᵀ, where the
+noise Q has a block for each agent. The mean of θ is solved first, then that of x, then P. Jumps are guided by the
+problem in which every agent has the average Hessian, because its modes are separate.
 """
 
-import numpy as np
-from scipy import linalg, sparse
+from collections.abc import Callable
+from dataclasses import replace
 
-from cdsa_bounds.solver import spectrum
+import numpy as np
+from scipy import linalg
+
 from cdsa_bounds.solver.case import Case
-from cdsa_bounds.solver.exact.blocks import RESOLVED, Block, Guide, Jump
+from cdsa_bounds.solver.exact.basis import Basis, Triangle
+from cdsa_bounds.solver.exact.blocks import RESOLVED, Block, Drift, Guide, Jump
+from cdsa_bounds.solver.exact.fields import has_affine_noise
 from cdsa_bounds.solver.exact.system import LEAK, State, System, in_modes
-from cdsa_bounds.solver.networks import Network
+from cdsa_bounds.solver.problems.expectations import covariance, mean_gradient
+
+ROUNDING = 1e-30  # of a square
+CACHE = 2**16  # numbers in the covariances whose drift is taken at once
 
 
 def is_theta_random(case: Case) -> bool:
     return case.problem.h.is_noisy and case.schedule.gamma != 0
 
 
-def count_modes(network: Network) -> int:
-    """After one step on the complete graph only the average is left."""
-    return 1 if network.averaging == 1 else network.n
-
-
 class Joint(System):
-    """The state is the means of x and θ, each (mode, coordinate), and P, whose index is (coordinate, mode)."""
+    """The state is the means of x and θ, each (mode, coordinate), and the triangle of P."""
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
-        self.G, self.vectors = _modes(case.network)
-        self.modes, self.width = len(self.G), self.p + self.q * is_theta_random(case)
-        W = np.eye(self.modes) - self.G
-        self.mix = W @ self.vectors.T  # from agents to modes, by way of one round of mixing
-        self.bias_x, self.bias_theta = (W @ in_modes(self.vectors, g.bias, average=False) for g in (self.f, self.h))
-        self.gaps, self.eigenvectors = _eigenvectors(case.network, self.G)
-        start = in_modes(self.vectors, self.start)
-        self.outside = (self.start - self.start.mean(axis=0)) * (self.modes < case.network.n)  # of the modes, at k = 0
-        self.first = start[:, : self.p], start[:, self.p :], np.zeros((self.width * self.modes,) * 2)
+        self.basis, self.width = Basis.of(case.network), self.p + self.q * is_theta_random(case)
+        self.triangle = Triangle(self.width * self.basis.size)
+        if case.network.averaging == 1:
+            self.begins, self.first = 1, self._agreed()
+            self.f, self.h = (replace(field, pool=case.problem.n) for field in (self.f, self.h))
+        else:
+            start = in_modes(self.basis.vectors, self.start)
+            self.first = start[:, : self.p], start[:, self.p :], np.zeros(len(self.triangle.upper))
+        biases = (in_modes(self.basis.vectors, field.bias, average=False) for field in (self.f, self.h))
+        self.bias_x, self.bias_theta = (bias - self.basis.G @ bias for bias in biases)
+
+    @property
+    def footprint(self) -> int:
+        tables = (self.p + self.q) ** 2 * (1 if has_affine_noise(self.f.loss) else self.p**2)
+        return super().footprint + self.basis.size * tables
 
     def advance(self, block: Block, state: State) -> State:
         alpha, gamma = (size[:, None, None] for size in self.case.schedule.sizes(block.k))
-        p, every = self.p, slice(0, None)
+        G, U, mix, p = self.basis.G, self.basis.vectors, self.basis.mix, self.p
 
-        def of_agents(rows: slice, mean: np.ndarray, coordinates: slice) -> np.ndarray:
-            errors = self.vectors @ mean
-            if block.start == rows.start == 0:
-                errors[0] += self.outside[:, coordinates]
-            return errors
-
-        def guide(part: int, pulls: np.ndarray) -> Guide:
-            assert isinstance(block, Jump)
-            scale = self.scales_from(self.floored(block, self.sizes(tuple(y[None] for y in state))[0]))[part]
-            return self._guide(pulls.mean(axis=(0, 1)), scale, is_covariance=part == 2)
+        def solve(part: int, drift: Drift, pulls: Callable[[], np.ndarray]) -> np.ndarray:
+            if isinstance(block, Jump):
+                return block.solve(state[part], drift, self._guide(block, state, part, pulls()))
+            return block.solve(state[part], drift)
 
         def theta_drift(rows: slice, y: np.ndarray) -> np.ndarray:
-            change = self.h.change(of_agents(rows, y, slice(p, None)))
-            return self.G @ y + gamma[rows] * (self.mix @ change + self.bias_theta)
+            return G @ y + gamma[rows] * (mix @ self.h.change(U @ y) + self.bias_theta)
 
-        def theta_guide() -> Guide:
-            return guide(1, gamma[..., None] * self.h.jacobian((self.vectors @ state[1])[None]))
-
-        theta = block.solve(state[1], theta_drift, theta_guide)
-        thetas = of_agents(every, theta, slice(p, None))
-        pull_x, pull_theta = alpha[..., None] * self.f.jacobian(thetas), gamma[..., None] * self.h.jacobian(thetas)
-        push = alpha * (self.mix @ self.f.change(thetas) + self.bias_x)
+        theta = solve(1, theta_drift, lambda: gamma[..., None] * self.h.jacobian(U @ state[1][None]))
+        pulls = alpha[..., None] * self.f.jacobian(U @ theta)[..., : self.width]
+        push = alpha * (mix @ self.f.change(U @ theta) + self.bias_x)
         if isinstance(block, Jump):
-            self._require_stable(block, pull_x[..., :p])
-            self._require_stable(block, pull_theta)
+            some = slice(None, None, len(theta) // 2)
+            self._require_stable(block, pulls[some, ..., :p])
+            self._require_stable(block, gamma[some, None] * self.h.jacobian(U @ theta[some]))
 
         def x_drift(rows: slice, y: np.ndarray) -> np.ndarray:
-            pulled = pull_x[rows, ..., :p] @ of_agents(rows, y, slice(p))[..., None]
-            return self.G @ y + self.mix @ pulled[..., 0] + push[rows]
+            return G @ y + mix @ (pulls[rows, ..., :p] @ (U @ y)[..., None])[..., 0] + push[rows]
 
-        x = block.solve(state[0], x_drift, lambda: guide(0, pull_x[..., :p]))
-        noises = [(slice(p), alpha, self.f.noise(np.concatenate([of_agents(every, x, slice(p)), thetas], axis=-1)))]
-        pulls = np.zeros((len(x), max(pull_x.shape[1], pull_theta.shape[1]), self.width, self.width))
-        pulls[:, :, :p] = pull_x[..., : self.width]
+        x = solve(0, x_drift, lambda: pulls[..., :p])
+        noises = [(slice(p), alpha, self.f.noise(U @ np.concatenate([x, theta], axis=-1)))]
+        square = np.zeros((len(x), self.basis.size, self.width, self.width))
+        square[:, :, :p] = pulls
         if self.width > p:
-            pulls[:, :, p:, p:] = pull_theta
-            noises.append((slice(p, None), gamma, self.h.noise(thetas)))
-        E = self._operator(pulls)
+            square[:, :, p:, p:] = gamma[..., None] * self.h.slope
+            noises.append((slice(p, None), gamma, self.h.noise(U @ theta)))
+        E = self.basis.operator(square)
 
-        def covariance_drift(rows: slice, P: np.ndarray) -> np.ndarray:
-            own = self._own_covariances(P)
+        def covariance_drift(rows: slice, y: np.ndarray) -> np.ndarray:
+            if len(y) > 1 and y.size > CACHE:
+                return np.concatenate([covariance_drift(slice(j, j + 1), P[None]) for j, P in enumerate(y, rows.start)])
+            P = self.triangle.unpack(y)
+            own = self.basis.own_blocks(P)
             Q = np.zeros(own.shape)
             for part, steps, noise in noises:
                 seen = own[..., part.start :, part.start :]
-                Q[..., part, part] = steps[rows, None] ** 2 / 2 * noise.covariance(rows, seen)
-            half = E[rows] @ P
-            half -= (half @ E[rows].mT) / 2
-            half -= _sandwich(self.mix, Q, self.mix.T)
-            return half + half.mT
+                Q[..., part, part] = steps[rows, None] ** 2 * noise.covariance(rows, seen)
+            pulled = E[rows] @ P
+            lost = pulled.mT - pulled @ E[rows].mT - self.basis.mixed_blocks(Q)
+            return self.triangle.pack(pulled + lost)
 
-        return x, theta, block.solve(state[2], covariance_drift, lambda: guide(2, pulls))
+        return x, theta, solve(2, covariance_drift, lambda: square)
 
     def variances(self, states: State) -> tuple[np.ndarray, np.ndarray]:
-        diagonal = np.einsum("tii->ti", states[2]).reshape(-1, self.width, self.modes)
+        diagonal = states[2][:, self.triangle.places.diagonal()].reshape(-1, self.width, self.basis.size)
         return diagonal[:, : self.p].sum(axis=1), diagonal[:, self.p :].sum(axis=1)
 
     def scales(self, x: np.ndarray, theta: np.ndarray) -> State:
         stacked = np.r_[np.tile(x, self.p), np.tile(theta, self.width - self.p)]
-        return x[:, None], theta[:, None], np.outer(stacked, stacked)
+        return x[:, None], theta[:, None], self.triangle.pack(np.outer(stacked, stacked))
+
+    def sizes(self, states: State) -> np.ndarray:
+        """An average that is lost in the rounding of the deviations is 0."""
+        sizes = super().sizes(states)
+        return np.where(sizes < ROUNDING * sizes[:, [1, 1, 3, 3]], 0, sizes)
 
     def floored(self, jump: Jump, sizes: np.ndarray) -> np.ndarray:
         """Here rounding also passes between the average and the deviations."""
         floored = super().floored(jump, sizes)
         return floored + LEAK * floored[..., [1, 0, 3, 2]] * self.reach(jump)
 
-    def _operator(self, pulls: np.ndarray) -> np.ndarray:
-        """E, from S·J as (time, agent, coordinate, coordinate)."""
-        return _sandwich(self.mix, pulls, self.vectors) + np.kron(np.eye(pulls.shape[-1]), self.G)
-
-    def _own_covariances(self, P: np.ndarray) -> np.ndarray:
-        """The diagonal blocks of P over the agents: (time, agent, coordinate, coordinate)."""
-        half = (P.reshape(-1, self.modes) @ self.vectors.T).reshape(len(P), self.width, self.modes, self.width, -1)
-        return np.einsum("tajbi,ji->tabi", half, np.ascontiguousarray(self.vectors.T)).transpose(0, 3, 1, 2)
+    def _agreed(self) -> State:
+        """The state at k = 1 on the complete graph. From then on the agents are one, with their average gradient."""
+        problem, frame = self.case.problem, self.f.frame
+        points = np.c_[problem.x0, problem.theta0], problem.theta0
+        steps = (size[0] for size in self.case.schedule.sizes(np.zeros(1)))
+        moves, spreads = [], []
+        for field, point, step in zip((self.f, self.h), points, steps, strict=True):
+            moves.append(step * (mean_gradient(field.loss, point) - mean_gradient(field.loss, field.star)).mean(axis=0))
+            spreads.append(step**2 * covariance(field.loss, point).mean(axis=0))
+        mean = problem.n**0.5 * (self.start.mean(axis=0, keepdims=True) - np.concatenate(moves) @ frame)
+        P = (frame.T @ linalg.block_diag(*spreads) @ frame)[: self.width, : self.width]
+        return mean[:, : self.p], mean[:, self.p :], self.triangle.pack(P)
 
     def _require_stable(self, jump: Jump, pulls: np.ndarray) -> None:
         """If no agent's own step expands errors then neither does E. Otherwise its eigenvalues decide."""
-        pulls = pulls[:: len(pulls) // 2]
-        own = np.linalg.eigvalsh(pulls) if self.modes > 1 else None
-        if own is None or own.max() > 2 or own.min() < -RESOLVED / jump.length:
-            jump.require_stable(np.linalg.eigvals(self._operator(pulls)))
+        own = np.linalg.eigvalsh(pulls)
+        if own.max() > 2 or own.min() < -RESOLVED / jump.length:
+            jump.require_stable(np.linalg.eigvals(self.basis.operator(pulls)))
 
-    def _guide(self, pull: np.ndarray, scale: np.ndarray, is_covariance: bool) -> Guide:
-        rates = self.gaps[:, None] + np.outer(1 - self.gaps, pull.diagonal())
-        if is_covariance:
+    def _guide(self, jump: Jump, state: State, part: int, pulls: np.ndarray) -> Guide:
+        scale = self.scales_from(self.floored(jump, self.sizes(tuple(y[None] for y in state))[0]))[part]
+        gaps, *changes = self.basis.diagonalised
+        rates = gaps[:, None] + np.outer(1 - gaps, pulls.mean(axis=(0, 1)).diagonal())
+        if part == 2:
             rates = rates.T.ravel()
-            rates = rates[:, None] + rates - np.outer(rates, rates)
+            rates = self.triangle.pack(rates[:, None] + rates - np.outer(rates, rates))
 
-        def transform(matrix: np.ndarray | None, y: np.ndarray) -> np.ndarray:
-            if matrix is None or not is_covariance:
-                return y if matrix is None else matrix @ y
-            for _ in range(2):
-                y = (y.reshape(-1, self.modes) @ matrix.T).reshape(y.shape).mT
-            return y
+        def change(matrix: np.ndarray, y: np.ndarray) -> np.ndarray:
+            if self.case.network.is_symmetric:
+                return y
+            return (
+                self.triangle.pack(self.basis.congruent(matrix, self.triangle.unpack(y))) if part == 2 else matrix @ y
+            )
 
-        def back(y: np.ndarray) -> np.ndarray:
-            y = transform(self.eigenvectors, y).real
-            return (y + y.mT) / 2 if is_covariance else y
-
-        inverse = None if self.eigenvectors is None else linalg.inv(self.eigenvectors)
-        return Guide(rates, scale, lambda y: transform(inverse, y), back)
-
-
-def _modes(network: Network) -> tuple[np.ndarray, np.ndarray]:
-    """I − W in a real orthonormal basis that starts with the average, and that basis."""
-    if count_modes(network) == 1:
-        return np.zeros((1, 1)), np.full((network.n, 1), network.n**-0.5)
-    weights = sparse.csr_array(network.dense())
-    if not network.is_symmetric:
-        return spectrum.schur_modes(weights)
-    gaps, vectors = spectrum.symmetric_modes(weights)
-    return np.diag(gaps), vectors
-
-
-def _eigenvectors(network: Network, G: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """A diagonal form near G, for guides alone. A slight disturbance gives even a defective W a usable one."""
-    if network.is_symmetric:
-        return G.diagonal(), None
-    disturbance = np.random.default_rng(0).standard_normal(G[1:, 1:].shape) * network.gap / (100 * len(G) ** 0.5)
-    gaps, vectors = linalg.eig(G[1:, 1:] + disturbance)
-    return np.r_[0, gaps], linalg.block_diag(1, vectors)
-
-
-def _sandwich(left: np.ndarray, blocks: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """left·diag(blocks)·right, with the index (coordinate, mode), from (time, agent, coordinate, coordinate)."""
-    weighted = np.ascontiguousarray(blocks.transpose(0, 2, 3, 1))[:, :, None] * left[:, None]
-    side = blocks.shape[-1] * len(left)
-    return (weighted.reshape(-1, len(right)) @ right).reshape(-1, side, side)
+        return Guide(rates, scale, lambda y: change(changes[0], y), lambda y: change(changes[1], y).real)

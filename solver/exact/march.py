@@ -17,8 +17,8 @@ ROOM = 2**18  # numbers in the states of one block of steps
 
 def march(system: System) -> Iterator[tuple[Block, np.ndarray]]:
     """Block after block for ever, each with the system's sizes at its iterations."""
-    k, state, length, walk = 0, system.first, 0, FIRST_JUMP
-    stride = min(max(ROOM // sum(part.size for part in state), 8), SHORTEST)
+    k, state, length, walk = system.begins, system.first, 0, FIRST_JUMP
+    stride = min(max(ROOM // system.footprint, 8), SHORTEST)
     while True:
         length = smooth_length(system.case.schedule, k, min(length, 2 * k), SHORTEST)
         if length:

@@ -6,20 +6,22 @@ from scipy import sparse
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import DIVERGENCE, SERIES, Curves
-from cdsa_bounds.solver.exact.blocks import Block, Steps
-from cdsa_bounds.solver.exact.joint import Joint, count_modes, is_theta_random
-from cdsa_bounds.solver.exact.march import FIRST_JUMP, SHORTEST, march
+from cdsa_bounds.solver.exact.blocks import DEGREE, Block, Steps
+from cdsa_bounds.solver.exact.fields import has_affine_noise
+from cdsa_bounds.solver.exact.joint import Joint, is_theta_random
+from cdsa_bounds.solver.exact.march import FIRST_JUMP, LONGEST_WALK, SHORTEST, march
 from cdsa_bounds.solver.exact.separate import Separate
 from cdsa_bounds.solver.exact.smoothness import smooth_length
-from cdsa_bounds.solver.problems.expectations import is_exact, mean_jacobian
+from cdsa_bounds.solver.problems.expectations import is_exact, mean_gradient, mean_jacobian
+from cdsa_bounds.solver.problems.loss import Loss
 
-MAX_MODES = 5_000
-MAX_SCALARS = 500_000
-MAX_SIDE = 640
-MAX_TENSOR = 40_000_000
-MAX_STEPS = 2_000_000
-MAX_SECONDS = 3_600
-RUNAWAY = 20_000
+MAX_MODES = 5_000  # eigenvectors of W
+MAX_SIDE = 640  # rows of a dense covariance
+MAX_NUMBERS = 40_000_000  # in one table
+MAX_STEPS = 2_000_000  # single steps, each of which is kept
+MAX_SECONDS = 3_600  # by the estimate of `cost`
+RUNAWAY = 100_000  # single steps in which a run already past DIVERGENCE keeps growing, before it is given up
+SURVEYED = 1_500  # blocks that `cost` looks at
 
 SAMPLE = 'use engine = "monte-carlo"'
 
@@ -82,27 +84,36 @@ def obstacle(case: Case, steps: int) -> str | None:
         culprit = "h is not affine in θ" if h.degree(h.variables) > 1 else "f is not affine in x and θ together"
         return f"θ is noisy and the gradient of {culprit}, so the moments do not close; {SAMPLE}"
     if not is_exact(f, 2) or (is_theta_random(case) and not is_exact(h, 2)):
-        return (
-            f"a gradient is not a polynomial of low degree in its random variables, so has no exact moments; {SAMPLE}"
-        )
-    n, p, q = case.problem.n, f.size, h.size
+        return f"a gradient is not a polynomial of low degree in its random variables, as exact moments need; {SAMPLE}"
     if _is_separate(case):
-        if n > MAX_MODES and not case.network.averaging:
-            return f"it needs all {n:,} eigenvectors of W, over the limit of {MAX_MODES:,}; lower n, or {SAMPLE}"
+        if (modes := _count_modes(case)) > MAX_MODES:
+            return f"it needs all {modes:,} eigenvectors of W, over the limit of {MAX_MODES:,}; lower n, or {SAMPLE}"
     elif (side := _side(case)) > MAX_SIDE:
-        return f"the covariance would have {side:,} rows, over the limit of {MAX_SIDE}; lower n, or {SAMPLE}"
-    if _count_steps(case, steps)[0] > MAX_STEPS:
-        return f"the step sizes are too rough to jump over; lower `steps` to {MAX_STEPS:,}, or {SAMPLE}"
+        return f"its covariance would have {side:,} rows, over the limit of {MAX_SIDE}; lower n, or {SAMPLE}"
+    if (numbers := _count_numbers(case)) > MAX_NUMBERS:
+        return f"it would hold {numbers:,} numbers, over the limit of {MAX_NUMBERS:,}; lower the dimension, or {SAMPLE}"
+    if _count_blocks(case, steps)[0] > MAX_STEPS:
+        return f"the step sizes have too many kinks or waves to jump over; lower `steps` to {MAX_STEPS:,}, or {SAMPLE}"
+    if (seconds := cost(case, steps)) > MAX_SECONDS:
+        return (
+            f"it would take about {seconds:.2g} s, over the limit of {MAX_SECONDS:,}; lower `steps` or n, or {SAMPLE}"
+        )
     return None
 
 
 def cost(case: Case, steps: int) -> float:
     """A rough estimate of the CPU seconds that `Moments` needs for this many steps."""
-    stepped, jumps = _count_steps(case, steps)
-    n = case.problem.n
+    stepped, jumps = _count_blocks(case, steps)
     if _is_separate(case):
-        return 1e-10 * n**3 * (not case.network.averaging) + (stepped + 200 * jumps) * (1e-5 + 1e-7 * n)
-    return (stepped + 300 * jumps) * (1e-4 + 1e-10 * _side(case) ** 3)
+        eigenvectors = _count_modes(case) ** 3 * (1e-10 if case.network.is_symmetric else 4e-9)
+        return (
+            eigenvectors + stepped * (5e-6 + 1e-9 * _count_numbers(case)) + jumps * (1e-3 + 1e-7 * _count_numbers(case))
+        )
+    side = _side(case)
+    drift = 5e-11 * side**3 + 2e-8 * side**2 + 5e-10 * _count_numbers(case)
+    losses = [loss for loss in (case.problem.f, case.problem.h) if not _is_tabulated(loss)]
+    evaluations = sum(7e-4 + 1e-7 * loss.size * (loss.data.offsets[-1] if loss.data else 0) for loss in losses)
+    return float(stepped * (8e-5 + drift + evaluations) + jumps * (5e-3 + DEGREE * (12 * drift + 5 * evaluations)))
 
 
 def _is_affine(case: Case) -> bool:
@@ -118,16 +129,50 @@ def _is_separate(case: Case) -> bool:
     return is_normal and all((slope == slope[0]).all() for slope in slopes)
 
 
+def _is_tabulated(loss: Loss) -> bool:
+    """Whether a few tables give its moments at every point. Otherwise each iteration integrates over its samples."""
+    return loss.degree(loss.arguments) <= 2 and has_affine_noise(loss)
+
+
+def _count_modes(case: Case) -> int:
+    network, dimension = case.network, case.problem.f.size + case.problem.h.size
+    if network.averaging and _is_separate(case):
+        return min(network.n, 2 * dimension + 1)
+    return 1 if network.averaging == 1 else network.n
+
+
 def _side(case: Case) -> int:
-    return count_modes(case.network) * (case.problem.f.size + case.problem.h.size * is_theta_random(case))
+    return _count_modes(case) * (case.problem.f.size + case.problem.h.size * is_theta_random(case))
 
 
-def _count_steps(case: Case, steps: int) -> tuple[float, float]:
+def _count_numbers(case: Case) -> int:
+    """The size of the largest table of a jump, apart from a dense covariance."""
+    problem, modes = case.problem, _count_modes(case)
+    p, q = problem.f.size, problem.h.size
+    if _is_separate(case):
+        return (DEGREE + 1) * modes * (p + q) * (q + 2)
+    sizes = [modes * (p + q) ** 2 * max(DEGREE + 1, 0 if _is_affine(case) else q)]
+    for loss, star in [(problem.f, problem.z_star), (problem.h, problem.theta_star)][: 1 + is_theta_random(case)]:
+        fourth = (loss.size * (len(star) + 1)) ** 2
+        if not has_affine_noise(loss):
+            sizes.append((DEGREE + 1) * modes * fourth)
+        elif loss.has_random_slope:
+            sizes.append(min(modes, len(mean_gradient(loss, star))) * fourth)
+    return max(sizes)
+
+
+def _count_blocks(case: Case, steps: int) -> tuple[float, float]:
+    """How many single steps and how many jumps the step sizes call for."""
     k = stepped = min(steps, FIRST_JUMP)
-    jumps, length = 0, SHORTEST
-    for _ in range(400):
-        if k >= steps:
-            return stepped, jumps
+    jumps, length, walk = 0, SHORTEST, SHORTEST
+    for _ in range(SURVEYED):
+        if k >= steps or stepped > MAX_STEPS:
+            break
         length = smooth_length(case.schedule, k, min(2 * max(length, SHORTEST), k), SHORTEST)
-        k, stepped, jumps = k + (length or SHORTEST), stepped + SHORTEST * (not length), jumps + bool(length)
-    return stepped * steps / k, jumps * steps / k
+        if length:
+            k, jumps, walk = k + length, jumps + 1, SHORTEST
+        else:
+            walk = min(walk, steps - k)
+            k, stepped, walk = k + walk, stepped + walk, min(2 * walk, LONGEST_WALK)
+    share = steps / k if k < steps else 1
+    return stepped * share, jumps * share

@@ -95,7 +95,7 @@ def _branch(expr: sp.Expr, stretch: Disc) -> sp.Expr | None:
 
 def _holds(condition: sp.Basic, stretch: Disc) -> bool:
     if condition.is_Relational:
-        return bool(condition.func(1 if _exceeds(*condition.args, stretch) else -1, 0))
+        return bool(condition.func(1 if _exceeds(condition.lhs, condition.rhs, stretch) else -1, 0))
     return bool(condition.func(*(_holds(part, stretch) for part in condition.args)))
 
 

@@ -21,13 +21,19 @@ class System(ABC):
     n·U1, V1, n·U2 and V2.
     """
 
-    first: State  # at k = 0
+    first: State
+    begins = 0  # the iteration of `first`
 
     def __init__(self, case: Case) -> None:
         self.case = case
         self.f, self.h = fields(case.problem)
         self.p, self.q = case.problem.f.size, case.problem.h.size
         self.start = (np.c_[case.problem.x0, case.problem.theta0] - case.problem.z_star) @ self.f.frame
+
+    @property
+    def footprint(self) -> int:
+        """About how many numbers `advance` holds for each iteration of a block."""
+        return sum(part.size for part in self.first)
 
     @abstractmethod
     def advance(self, block: Block, state: State) -> State:
