@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from hypothesis.strategies import SearchStrategy
 
