@@ -34,12 +34,13 @@ def enter(book: Book) -> None:
             book.enter(id, title, statement, instance=Instance(k=None), note=INHERITS)
         else:
             book.prove(id, title, statement)(lambda p, goal: p.use("theorem-4.1"))
-    book.enter(
-        "eq-57",
-        "The rate on a path",
-        theorem.given(*NOISY).saying(None, *orders.PATH[book.form]),
-        note="Putting 1 − ρ ~ 1/n² into (55) gives n⁴/k², where the paper has n²/k².",
-    )
+    path, title = theorem.given(*NOISY).with_orders(*orders.PATH[book.form]), "The rate on a path"
+    note = "Putting 1 − ρ ~ 1/n² into (55) gives n⁴/k², where the paper has n²/k²."
+    if book.printed:
+        note += " This is a slip of its own. The leading term is that of (55), and fails with it."
+        book.enter("eq-57", title, path.saying(None, *path.orders), note=note)
+    else:
+        book.prove("eq-57", title, path, note=note)(lambda p, goal: p.use("theorem-4.1"))
     (as_printed if book.printed else repaired)(book)
 
 

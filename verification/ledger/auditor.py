@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import sympy as sp
 
@@ -15,7 +16,7 @@ from cdsa_bounds.verification.proofs.decide import decide
 from cdsa_bounds.verification.proofs.definitions import Definitions
 from cdsa_bounds.verification.proofs.growth import Calculus
 from cdsa_bounds.verification.proofs.kernel import Context, Established, Record, StepFailed
-from cdsa_bounds.verification.proofs.notation import Assumption, spelt_out
+from cdsa_bounds.verification.proofs.notation import relations
 
 Key = tuple[str, Form]
 
@@ -29,6 +30,11 @@ class Outcome:
     evidence: Counterexample | FailedStep | None = None
     dependencies: list[Key] = field(default_factory=list)
     record: Record = field(default_factory=Record)
+
+
+@lru_cache(maxsize=4)
+def long_run_values(definitions: Definitions) -> Values:
+    return Values(Instance(k=None), definitions)
 
 
 class Auditor:
@@ -61,14 +67,17 @@ class Auditor:
     def judge(self, claim: Claim, outcome: Outcome) -> None:
         def cite(id: str) -> Established:
             key = (id, claim.chain or claim.form)
-            key = key if key in self.claims else (id, "printed" if key[1] == "repaired" else "repaired")
+            key = (
+                key if key in self.claims else (id, "printed" if key[1] == "repaired" else "repaired")
+            )  # its only form
             outcome.dependencies += [key] * (key not in outcome.dependencies)
             if self.outcome(key).verdict != "proved":
                 raise StepFailed(f"the use of {id}", f"{id} is not proved.")
             cited = self.claims[key]
             return Established(cited.statement.formula, cited.statement.hypotheses, self.definitions(cited))
 
-        context = Context(spelt_out(claim.statement.hypotheses), self.definitions(claim), cite, outcome.record)
+        context = Context.of(claim.statement.hypotheses, self.definitions(claim), cite)
+        outcome.record = context.record
         try:
             self.prove(claim, context)
             outcome.verdict = "proved"
@@ -94,21 +103,9 @@ class Auditor:
 
     def is_satisfiable(self, context: Context) -> bool:
         """By a whole run of the algorithm, unless the hypotheses are about numbers alone."""
-        if any(isinstance(h, Assumption) for h in context.hypotheses) or context.record.admitted:
-            runs = (Instance(k=None), Instance(theta0=(1,)))
-            placeholders = {
-                p: sp.S.One
-                for h in context.relations
-                for p in h.free_symbols
-                if p.is_Symbol and type(p) is not sp.Symbol
-            }
-            for run in runs:
-                values = Values(run, context.definitions)
-                values.update(placeholders)
-                if values.meets(context.hypotheses):
-                    return True
-            return False
-        return decide(sp.false, context.hypotheses).verdict == "refuted"
+        if len(relations(context.hypotheses)) == len(context.hypotheses) and not context.record.admitted:
+            return decide(sp.false, context.hypotheses).verdict == "refuted"
+        return long_run_values(context.definitions).meets(context.hypotheses)
 
     def counterexample(self, claim: Claim, context: Context) -> Counterexample | None:
         statement = claim.statement

@@ -103,7 +103,12 @@ class Book:
         """Enter a claim with the decorated function as its proof. With the side θ, enter its twin."""
 
         def decorator(proof: Script) -> Script:
-            self.enter(own(z, id), pick(z, title, f"{title}, for θ"), statement, proof=proof, **details)
+            note = pick(
+                z, "", "The paper cites its results for θ from earlier work. This is the twin of the one for x."
+            )
+            self.enter(
+                own(z, id), pick(z, title, f"{title}, for θ"), statement, proof=proof, **{"note": note, **details}
+            )
             return proof
 
         return decorator

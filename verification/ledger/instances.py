@@ -11,7 +11,16 @@ from cdsa_bounds.bounds.printed import SumOverAgents
 from cdsa_bounds.verification.proofs import notation
 from cdsa_bounds.verification.proofs.definitions import Definitions
 from cdsa_bounds.verification.proofs.exact import Unsettled, satisfies, value
-from cdsa_bounds.verification.proofs.notation import STEPS, Assumption, B1_i, Condition, U1_at_K1, spelt_out, t
+from cdsa_bounds.verification.proofs.notation import (
+    STEPS,
+    Assumption,
+    B1_i,
+    Condition,
+    U1_at_K1,
+    relations,
+    spelt_out,
+    t,
+)
 from cdsa_bounds.verification.proofs.vectors import NAMED, OPERANDS, Atom, Vector
 
 Matrix = sp.ImmutableMatrix
@@ -107,10 +116,11 @@ class Instance:
             terms = ", ".join(listed(name, getattr(self, name)) for name in "acyd")
             losses = f"f = a·x²/2 + x·θ − y·x and h = c·θ²/2 − d·θ, where {terms}"
         steps = f"the step policy with β = {self.beta}" if self.step is None else f"step size {self.step}"
+        when = "as k → ∞" if self.k is None else f"at k = {self.k:,}"
         return (
             f"{agents} with {losses}. The gradients carry additive Gaussian noise of variance 1 in x and "
             f"{self.sigma2_theta} in θ, and M = {self.M}. The run starts at {listed('x', self.x0)}, "
-            f"{listed('θ', self.theta0)}, uses {steps}, and is read {'as k → ∞' if self.k is None else f'at k = {self.k}'}."
+            f"{listed('θ', self.theta0)}, uses {steps}, and is read {when}."
         )
 
     # A random vector is a matrix of coefficients on the basis (1, x, θ, noise in x, noise in θ).
@@ -219,6 +229,5 @@ class Values(dict[sp.Symbol, sp.Expr]):
 
     def meets(self, hypotheses: tuple[Condition, ...]) -> bool:
         conditions = spelt_out(hypotheses)
-        relations = [c for c in conditions if not isinstance(c, Assumption)]
         granted = all(self.instance.grants(c) for c in conditions if isinstance(c, Assumption))
-        return granted and satisfies(self, relations)
+        return granted and satisfies(self, relations(conditions))

@@ -10,7 +10,7 @@ from cdsa_bounds.verification.ledger.instances import MAX_STEPS, Instance, Value
 from cdsa_bounds.verification.ledger.results import Counterexample, Quantity
 from cdsa_bounds.verification.proofs.definitions import Definitions
 from cdsa_bounds.verification.proofs.exact import COMPARISONS, Undefined, Unsettled, enclose, sign
-from cdsa_bounds.verification.proofs.notation import Condition, t
+from cdsa_bounds.verification.proofs.notation import Assumption, Condition, t
 from cdsa_bounds.verification.proofs.vectors import OPERANDS
 
 LONGEST = 60  # characters of an exact value that is shown whole
@@ -70,7 +70,7 @@ def compare(formula: sp.Basic, values: Values) -> tuple[str, sp.Expr, sp.Expr]:
         raise Unsettled("only the error in x is followed in the long run")
     a, b = long_run(replace(values.instance, k=None), values[s.K])
     if values.instance.k is None:
-        return "the limits of (k+K) times each side", a, values.of(leading(formula.rhs))
+        return "(k+K) times each side as k → ∞, the left bounded from below", a, values.of(leading(formula.rhs))
     return "a lower bound on the left side, and the right side", values.of(a / t - b / t**2), values.of(formula.rhs)
 
 
@@ -88,8 +88,9 @@ def refute(
     except (Undefined, Unsettled):
         return None
     shown = {symbol.name: quantity(v).exact for symbol, v in values.items() if symbol not in OPERANDS and symbol != t}
-    if instance.chosen:
-        chosen = {symbol.name: str(number) for symbol, number in instance.chosen}
-        words = ", ".join(f"{name} = {number}" for name, number in chosen.items())
-        return Counterexample(f"Take {words}.", chosen, compares, quantity(left), quantity(right))
+    numbers_only = not any(isinstance(h, Assumption) for h in hypotheses)
+    chosen = {symbol.name: str(number) for symbol, number in instance.chosen}
+    words = "Take " + ", ".join(f"{name} = {number}" for name, number in chosen.items()) + "."
+    if numbers_only:
+        return Counterexample(words, chosen, compares, quantity(left), quantity(right))
     return Counterexample(instance.describe(), shown, compares, quantity(left), quantity(right))

@@ -35,6 +35,15 @@ from cdsa_bounds.verification.proofs.facts import Trusted
 from cdsa_bounds.verification.proofs.notation import Assumption, latex, t
 
 CHAPTERS = (preliminaries, descent, consensus, uniform, agentwise, rates, printed_rates, asymptotics, iterated)
+ALIASES = {  # equations that state a lemma or a part of one
+    "eq-16": "lemma-3.1.1",
+    "eq-18": "lemma-3.1.2",
+    "eq-24": "lemma-3.2.2",
+    "eq-29": "eq-28",
+    "eq-32": "lemma-4.1.1-v2",
+    "eq-34": "lemma-4.1.1-v1",
+    **{f"eq-{number}": "lemma-4.2.1" for number in range(45, 49)},
+}
 Overrides = Mapping[sp.Symbol, sp.Expr]
 
 
@@ -58,6 +67,7 @@ def select(claim: str | None) -> list[Key]:
     if claim is None:
         return list(ledger())
     wanted = claim.strip().lower().replace(" ", "-").rstrip(".-")
+    wanted = ALIASES.get(wanted, wanted)
     keys = [key for key in ledger() if f"{key[0].lower()}-".startswith((f"{wanted}-", f"{wanted}."))]
     if not keys:
         near = get_close_matches(wanted[:100], {id for id, _ in ledger()}, n=5, cutoff=0.3)

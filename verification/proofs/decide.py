@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,9 +10,10 @@ from typing import Any, Literal
 import sympy as sp
 
 from cdsa_bounds.verification.proofs.exact import Point, Undefined, Unsettled, satisfies, truth, value
+from cdsa_bounds.verification.proofs.notation import symbols_of
 from cdsa_bounds.verification.proofs.ratios import Unsupported
 from cdsa_bounds.verification.proofs.smtlib import Encoding
-from cdsa_bounds.verification.proofs.z3_process import Z3, Answer
+from cdsa_bounds.verification.proofs.z3_process import Answer, ask
 
 # (method, seed, effort) in turn. The order of the variables decides nlsat's speed, and each seed shuffles it.
 ATTEMPTS = (
@@ -25,7 +26,7 @@ ATTEMPTS = (
 WHOLE_ATTEMPTS = (("smt+nlsat", 0, 200_000), ("nlsat", 0, 200_000))
 SECONDS = 30.0  # the backstop on one question
 SAMPLES = 300
-SIZES = [sp.Rational(size) for size in ["0", "1", "2", "3", "1/2", "1/3", "9/10", "1/10", "5", "10", "1/1000", "100", "10000"]]
+SIZES = (0, 1, 2, 3, 5, 10, 100, 10_000, "1/2", "1/3", "9/10", "1/10", "1/1000")  # of a sampled value
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Question:
     def __init__(self, goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float) -> None:
         self.goal, self.given, self.deadline = goal, given, time.monotonic() + seconds
         self.encoding = Encoding(goal, given)
-        self.symbols = sorted(set().union(*(relation.free_symbols for relation in (goal, *given))), key=str)
+        self.symbols = sorted(symbols_of((goal, *given)), key=str)
 
     def decide(self) -> Proof:
         undefined = None
@@ -78,7 +79,7 @@ class Question:
     def solve(self, script: str, attempts: Iterable[tuple[str, int, int]]) -> Answer:
         for attempt in attempts:
             if (left := self.deadline - time.monotonic()) > 0:
-                answer = Z3.ask(script, *attempt, seconds=left / 2)
+                answer = ask(script, *attempt, seconds=left / 2)
                 if answer.status in ("sat", "unsat"):
                     return answer
         return Answer("unknown")
@@ -125,7 +126,9 @@ class Question:
         for _ in range(SAMPLES):
             if time.monotonic() < self.deadline:
                 signs = [1 if s.is_nonnegative else generator.choice((1, 1, -1)) for s in self.symbols]
-                yield {s: sign * generator.choice(SIZES) for s, sign in zip(self.symbols, signs, strict=True)}
+                yield {
+                    s: sign * sp.Rational(generator.choice(SIZES)) for s, sign in zip(self.symbols, signs, strict=True)
+                }
 
 
 def number(answer: Any, limit: int | None) -> sp.Expr:
@@ -159,8 +162,14 @@ def decide(goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float = SECONDS
 def exactly(relation: sp.Basic) -> sp.Basic:
     """The relation with each float read as the decimal that it prints as, and nothing else evaluated."""
     relation = sp.sympify(relation, strict=True)
+    decimals = {f: sp.Rational(str(f)) for f in relation.atoms(sp.Float)}
+    return unevaluated(relation, decimals) if decimals else relation
+
+
+def unevaluated(expr: sp.Basic, values: Mapping[sp.Basic, sp.Expr]) -> sp.Basic:
+    """Substitution that cancels nothing, so that an undefined point stays undefined."""
     with sp.evaluate(False):
-        return relation.xreplace({f: sp.Rational(str(f)) for f in relation.atoms(sp.Float)})
+        return expr.xreplace(values)
 
 
 def prove(goal: sp.Basic, given: Iterable[sp.Basic] = (), seconds: float = SECONDS) -> Proof:

@@ -104,12 +104,16 @@ def sign(number: sp.Expr) -> int:
     raise Unsettled("the two sides are too close to tell apart")
 
 
+def bits_of(number: sp.Expr) -> int:
+    """The length of the longest whole number in it."""
+    return max((max(abs(r.p), r.q).bit_length() for r in number.atoms(sp.Rational)), default=1)
+
+
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     side = sign(base)
     if (side == 0 and sign(exponent) < 0) or (side < 0 and not exponent.is_Integer):
         raise Undefined
-    size = max(max(abs(r.p), r.q).bit_length() for r in base.atoms(sp.Rational) | {sp.S.One})
-    if size * max(map(abs, enclose(exponent))) > MAX_BITS:
+    if bits_of(base) * max(map(abs, enclose(exponent))) > MAX_BITS:
         raise Unsettled("the power is too large")
     return (base if side else sp.S.Zero) ** exponent
 

@@ -21,7 +21,10 @@ from cdsa_bounds.verification.proofs.notation import (
     Placeholder,
     at_most,
     equal,
+    relations,
     spelt_out,
+    substituted,
+    symbols_of,
     t,
 )
 
@@ -47,20 +50,11 @@ class Established:
 class Record:
     """What a proof has rested on so far."""
 
+    standing: tuple[Condition, ...] = ()  # the claim's own hypotheses, under which its constants are admitted
     steps: list[str] = field(default_factory=list)
     scripts: dict[str, str] = field(default_factory=dict)  # SMT-LIB text, and the step that it belongs to
     trusted: set[Trusted] = field(default_factory=set)
     admitted: dict[sp.Symbol, bool] = field(default_factory=dict)  # False while its own check is under way
-
-
-def symbols_of(relations: Iterable[sp.Basic]) -> set[sp.Symbol]:
-    return set().union(*(relation.free_symbols for relation in relations))
-
-
-def substituted(relation: sp.Basic, values: Substitution) -> sp.Basic:
-    if relation.is_Relational:
-        return relation.func(*(side.xreplace(values) for side in relation.args), evaluate=False)
-    return relation.xreplace(values)
 
 
 @dataclass(frozen=True)
@@ -70,8 +64,14 @@ class Context:
     hypotheses: tuple[Condition, ...]
     definitions: Definitions
     cite: Callable[[str], Established]
-    record: Record = field(default_factory=Record)
-    local: tuple[sp.Basic, ...] = ()  # assumed inside an induction
+    record: Record
+    local: tuple[sp.Basic, ...] = ()  # an induction hypothesis, which the solver sees only as a named premise
+
+    @staticmethod
+    def of(hypotheses: Iterable[Condition], definitions: Definitions, cite: Callable[[str], Established]) -> "Context":
+        """The start of a proof."""
+        standing = spelt_out(hypotheses)
+        return Context(standing, definitions, cite, Record(standing))
 
     def accept(self, *theorems: Theorem) -> list[sp.Basic]:
         """The statements of theorems that hold here."""
@@ -102,18 +102,16 @@ class Context:
         self.record.admitted[constant] = False
         formula = self.definitions[constant]
         known = {*s.INPUTS, *self.definitions.beneath[constant]} - {constant}
-        earlier = tuple(h for h in self.hypotheses if not isinstance(h, Assumption) and h.free_symbols <= known)
+        earlier = tuple(h for h in relations(self.record.standing) if h.free_symbols <= known)
         context = replace(self, hypotheses=earlier, local=())
         for goal in (*domain(constant), *RANGES.get(constant, ())):
-            with sp.evaluate(False):
-                goal = goal.xreplace({constant: formula})
-            context.discharge(name, goal, [])
+            context.discharge(name, substituted(goal, {constant: formula}), [])
         self.record.admitted[constant] = True
 
     def ask(self, goal: sp.Basic, premises: list[sp.Basic]) -> tuple[Proof, list[sp.Symbol]]:
         """The solver's verdict, given the hypotheses that bear on the goal, and the constants left folded."""
         present = symbols_of([goal, *premises])
-        known = [h for h in (*self.hypotheses, *self.local[:1]) if not isinstance(h, Assumption)]
+        known = relations(self.hypotheses)
         known += [equal(*item) for item in STEPS.items() if SCHEDULE in self.hypotheses and item[0] in present]
         for _ in range(2):
             given = [h for h in known if h.free_symbols & present]
@@ -185,29 +183,10 @@ class Context:
         for bound in bounds:
             term, larger = self.sides(bound)
             if isinstance(bound.statement, sp.Le):
-                for factor in self.rising(right, term):
+                for factor in rising(right, term):
                     self.require_nonnegative(factor)
             right = right.xreplace({term: larger})
         return self.derived(at_most(left, right))
-
-    def rising(self, expr: sp.Expr, term: sp.Expr) -> Iterator[sp.Expr]:
-        """What must be non-negative for `expr` to rise with its part `term`."""
-
-        def contains(e: sp.Expr) -> bool:
-            return any(part == term for part in sp.preorder_traversal(e))
-
-        if expr == term or not contains(expr):
-            return
-        moving = [arg for arg in expr.args if contains(arg)]
-        if expr.is_Mul:
-            yield sp.Mul(*(arg for arg in expr.args if arg not in moving))
-            yield from moving if len(moving) > 1 else ()
-        elif expr.is_Pow and expr.exp.is_Rational and expr.exp > 0 and moving == [expr.base]:
-            yield expr.base
-        elif not isinstance(expr, sp.Add | sp.Max):
-            raise StepFailed(f"{expr} rises with {term}", "Its form does not show that.")
-        for arg in moving:
-            yield from self.rising(arg, term)
 
     def use(self, claim: str, where: Substitution | None = None, *premises: Theorem) -> Theorem:
         """The statement of a proved claim, once its hypotheses are shown to hold here."""
@@ -226,35 +205,34 @@ class Context:
 
         The premises serve to show that those values meet `given`.
         """
-        if symbols_of(self.relations) & where.keys():
+        if symbols_of(relations(self.hypotheses + self.local)) & where.keys():
             raise TypeError("a placeholder that the hypotheses speak of is not arbitrary")
         replace(self, hypotheses=(*self.hypotheses, *given)).have(name, goal, *using)
         return self.instance(name, Established(goal, tuple(given), self.definitions), where, premises)
 
     def instance(self, name: str, claim: Established, where: Substitution, premises: Iterable[Theorem]) -> Theorem:
-        relations = [h for h in claim.hypotheses if not isinstance(h, Assumption)]
+        conditions = relations(claim.hypotheses)
         if not all(isinstance(p, Placeholder) and not p.is_integer for p in where):
             raise TypeError("only a real placeholder can be given a value")
-        if not self.definitions.agrees(claim.definitions, symbols_of([claim.statement, *relations])):
+        if not self.definitions.agrees(claim.definitions, symbols_of([claim.statement, *conditions])):
             raise StepFailed(name, "It is about constants that are defined otherwise here.")
         self.accept(Theorem(name, *(h for h in claim.hypotheses if isinstance(h, Assumption))))
         values, given = {p: sp.S(v) for p, v in where.items()}, self.accept(*premises)
         needed = [r for p, v in values.items() if not v.is_positive for r in domain(p, v) or [at_most(v, v)]]
-        for relation in (*needed, *(substituted(r, values) for r in relations)):
+        for relation in (*needed, *(substituted(r, values) for r in conditions)):
             if relation not in (*self.hypotheses, *given):
                 bearing = [g for g in given if g.free_symbols & relation.free_symbols]
                 self.discharge(f"{relation}, as {name} needs", relation, bearing)
         return self.derived(substituted(claim.statement, values))
 
-    @property
-    def relations(self) -> list[sp.Basic]:
-        return [h for h in (*self.hypotheses, *self.local) if not isinstance(h, Assumption)]
-
     def summed(self, bound: Theorem) -> Theorem:
         """The sum over the agents of a bound in any one agent's shares of A2, B1 and B2."""
         a, b = self.sides(bound)
         fixed = {*s.INPUTS, *self.definitions.constants}
-        if symbols_of([a, b]) - fixed - TOTALS.keys() or symbols_of(self.relations) & TOTALS.keys():
+        if (
+            symbols_of([a, b]) - fixed - TOTALS.keys()
+            or symbols_of(relations(self.hypotheses + self.local)) & TOTALS.keys()
+        ):
             raise TypeError("only a bound that holds for every agent's shares can be summed")
         self.record.trusted.add(Trusted.SUMS)
         return self.derived(at_most(over_agents(a), over_agents(b)))
@@ -272,7 +250,8 @@ class Context:
         moves = {t: t + 1, **NEXT} if index == t else {index: index + 1}
         if goal.free_symbols - fixed - moves.keys() or start.free_symbols - (fixed - {index}):
             raise TypeError("the goal may move only with the index and the errors, and the start not at all")
-        self.accept(Theorem(goal, SCHEDULE)) if index == t else None
+        if index == t:
+            self.accept(Theorem(goal, SCHEDULE))
         origin = s.K if index == t else 0
         if not (index == t or index.is_integer) or not self.definitions.is_whole(start - origin):
             raise StepFailed("the first iteration", f"{start - origin} is not a whole number by its form.")
@@ -280,12 +259,12 @@ class Context:
         timeless = replace(self, hypotheses=tuple(kept), local=())
         timeless.discharge("the induction starts at an iteration", at_most(origin, start), [])
         self.discharge("the induction starts in time", at_most(start, index), [])
-        onward = spelt_out((*kept, at_most(start, index)))
+        onward = (*kept, at_most(start, index))
 
-        first = replace(self, hypotheses=onward, local=(equal(index, start),))
+        first = replace(self, hypotheses=(*onward, equal(index, start)), local=())
         opening = goal if index == t else substituted(goal, {index: start})
         first.check(opening, base(first, opening))
-        later, following = replace(self, hypotheses=onward, local=(sp.true, goal)), substituted(goal, moves)
+        later, following = replace(self, hypotheses=onward, local=(goal,)), substituted(goal, moves)
         later.check(following, step(later, following, later.derived(goal)))
         self.record.trusted.add(Trusted.INDUCTION)
         return self.derived(goal)
@@ -293,6 +272,26 @@ class Context:
     def check(self, goal: sp.Basic, theorem: Theorem) -> None:
         if self.accept(theorem) != [goal]:
             raise StepFailed("the conclusion", f"The proof ends in {theorem.statement}, which is not the goal.")
+
+
+def rising(expr: sp.Expr, term: sp.Expr) -> Iterator[sp.Expr]:
+    """What must be non-negative for `expr` to rise with its part `term`."""
+
+    def contains(e: sp.Expr) -> bool:
+        return any(part == term for part in sp.preorder_traversal(e))
+
+    if expr == term or not contains(expr):
+        return
+    moving = [arg for arg in expr.args if contains(arg)]
+    if expr.is_Mul:
+        yield sp.Mul(*(arg for arg in expr.args if arg not in moving))
+        yield from moving if len(moving) > 1 else ()
+    elif expr.is_Pow and expr.exp.is_Rational and expr.exp > 0 and moving == [expr.base]:
+        yield expr.base
+    elif not isinstance(expr, sp.Add | sp.Max):
+        raise StepFailed(f"{expr} rises with {term}", "Its form does not show that.")
+    for arg in moving:
+        yield from rising(arg, term)
 
 
 def over_agents(term: sp.Expr) -> sp.Expr:

@@ -1,6 +1,6 @@
 """The symbols and assumptions that proofs need beyond those of `cdsa_bounds.bounds`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import sympy as sp
@@ -86,3 +86,18 @@ def spelt_out(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     for condition in conditions:
         found += [condition, *spelt_out(condition.includes)] if isinstance(condition, Assumption) else [condition]
     return tuple(dict.fromkeys(found))
+
+
+def relations(conditions: Iterable[Condition]) -> list[sp.Basic]:
+    """The conditions on numbers."""
+    return [condition for condition in conditions if not isinstance(condition, Assumption)]
+
+
+def symbols_of(formulas: Iterable[sp.Basic]) -> set[sp.Symbol]:
+    return set().union(*(formula.free_symbols for formula in formulas))
+
+
+def substituted(relation: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    if relation.is_Relational:
+        return relation.func(*(side.xreplace(values) for side in relation.args), evaluate=False)
+    return relation.xreplace(values)

@@ -16,6 +16,7 @@ from sympy.polys.rings import PolyElement, PolyRing
 
 from cdsa_bounds.bounds.printed import SumOverAgents
 from cdsa_bounds.verification.proofs.exact import COMPARISONS, domain
+from cdsa_bounds.verification.proofs.notation import symbols_of
 from cdsa_bounds.verification.proofs.ratios import MAX_DEGREE, Ratio, Unsupported, common_monomial
 
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
@@ -52,12 +53,16 @@ def definitions(given: Sequence[sp.Basic]) -> dict[sp.Symbol, sp.Expr]:
     found: dict[sp.Symbol, sp.Expr] = {}
 
     def reaches(expr: sp.Expr) -> set[sp.Symbol]:
-        return expr.free_symbols.union(*(reaches(found[s]) for s in expr.free_symbols & found.keys()))
+        reached, new = set(), expr.free_symbols
+        while new:
+            reached |= new
+            new = symbols_of(found[symbol] for symbol in new & found.keys()) - reached
+        return reached
 
     for equation in given:
-        if isinstance(equation, sp.Eq) and equation.lhs.is_Symbol and not equation.lhs.is_integer:
-            if equation.lhs not in found and equation.lhs not in reaches(equation.rhs):
-                found[equation.lhs] = equation.rhs
+        defines = isinstance(equation, sp.Eq) and equation.lhs.is_Symbol and not equation.lhs.is_integer
+        if defines and equation.lhs not in found and equation.lhs not in reaches(equation.rhs):
+            found[equation.lhs] = equation.rhs
     return dict(sorted(found.items(), key=lambda item: -len(reaches(item[1]))))
 
 

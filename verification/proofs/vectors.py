@@ -57,6 +57,8 @@ class Vector:
         totals: dict[Atom, sp.Expr] = {}
         for atom, coefficient in terms:
             totals[atom] = totals.get(atom, 0) + coefficient
+        if len({(atom.letter, atom.row) for atom in totals}) > 1:
+            raise TypeError("vectors of different shapes cannot be added")
         order = ("next", "state", "optimum", "gradient", "noise")
         atoms = sorted(totals, key=lambda a: (order.index(a.root), a.kind == "mean", a.tex))
         return Vector(tuple((atom, total) for atom in atoms if (total := totals[atom].expand()) != 0))

@@ -6,10 +6,12 @@ is only a backstop, for the arithmetic that z3 does not count.
 
 import atexit
 import json
+import os
 import subprocess
 import sys
 import threading
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -54,4 +56,11 @@ class Z3Process:
             self.process = None
 
 
-Z3 = Z3Process()
+@cache
+def process_for(_pid: int) -> Z3Process:
+    """A forked child gets its own, so that it never reads its parent's answers."""
+    return Z3Process()
+
+
+def ask(script: str, method: str, seed: int, effort: int, seconds: float) -> Answer:
+    return process_for(os.getpid()).ask(script, method, seed, effort, seconds)

@@ -1,6 +1,7 @@
 """The process that runs z3: one JSON question to a line in, one answer out. It imports nothing of the package."""
 
 import json
+import signal
 import sys
 from typing import Any
 
@@ -10,7 +11,7 @@ MEGABYTES = 2_000
 
 
 def number(value: Any) -> Any:
-    """A rational as text, or an algebraic number as its polynomial's coefficients, lowest first, and a close rational."""
+    """A rational as text, or an algebraic number as its polynomial, lowest power first, and a close rational."""
     if z3.is_algebraic_value(value):
         return [[str(c) for c in value.poly()], value.approx(40).as_string()]
     return value.as_string()
@@ -32,6 +33,13 @@ def answer(script: str, method: str, seed: int, effort: int) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    z3.set_param("memory_max_size", MEGABYTES)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends this process
+    z3.set_param("memory_max_size", MEGABYTES, "ctrl_c", False)
     for line in sys.stdin:
-        print(json.dumps(answer(*json.loads(line))), flush=True)
+        try:
+            reply = answer(*json.loads(line))
+        except z3.Z3Exception as error:
+            if "memory" not in str(error):
+                raise
+            reply = {"status": "unknown"}
+        print(json.dumps(reply), flush=True)
