@@ -19,7 +19,7 @@ DEGREE = 18
 TOLERANCE = 1e-11  # of the last Chebyshev coefficients, relative to the solution
 RESOLVED = 10  # a growing mode is followed if its rate times the block's length is at most this
 ITERATIONS = 60
-MEMORY = 6  # past iterates that Anderson's method combines
+MEMORY = 2**23  # numbers in the past iterates that Anderson's method combines, if that allows at least six
 BATCH = 2048  # scalar recursions solved at once, so that they stay in the cache
 
 _DERIVATIVE = np.r_[chebyshev.chebder(np.eye(DEGREE + 1)), np.zeros((1, DEGREE + 1))]
@@ -98,26 +98,13 @@ class Jump:
 
     def solve(self, first: np.ndarray, drift: Drift, guide: Guide) -> np.ndarray:
         """Solves y(k+1) = y(k) − drift, by Anderson's acceleration of the corrections that the guide suggests."""
-        resolvent, y = self._resolvent(guide.rates), np.repeat(first[None], DEGREE + 1, axis=0)
-        moves, changes = np.empty((2, MEMORY, y[1:].size))
-        gram = np.zeros((MEMORY, MEMORY))
-        for count in range(ITERATIONS):
-            residual = drift(slice(1, None), y[1:]) + np.tensordot(self._difference, y[1:] - first, 1)
-            correction = guide.back(resolvent(guide.into(residual)))
-            y[1:] -= correction
-            error = (correction / guide.scale).ravel()
-            size = math.sqrt(error @ error / DEGREE)
-            if size < TOLERANCE / 10:
-                return y
-            if not math.isfinite(size):
-                break
-            slot, used = count % MEMORY, min(count + 1, MEMORY)
-            moves[slot], changes[slot] = y[1:].ravel(), error
-            gram[slot, :used] = gram[:used, slot] = changes[:used] @ error
-            norms = np.sqrt(gram.diagonal()[:used])
-            weights = np.linalg.solve(gram[:used, :used] / np.outer(norms, norms) + 1e-12 * np.eye(used), 1 / norms)
-            y[1:] = (weights / norms / (weights / norms).sum() @ moves[:used]).reshape(y[1:].shape)
-        raise Unresolved
+        resolvent = self._resolvent(guide.rates)
+
+        def correction(rest: np.ndarray) -> np.ndarray:
+            residual = drift(slice(1, None), rest) + np.tensordot(self._difference, rest - first, 1)
+            return guide.back(resolvent(guide.into(residual)))
+
+        return np.r_[first[None], _anderson(correction, np.repeat(first[None], DEGREE, axis=0), guide.scale)]
 
     def require_stable(self, rates: np.ndarray) -> None:
         """Collocation damps whatever it cannot resolve, which is right only for modes that do decay."""
@@ -170,3 +157,23 @@ class Jump:
 
 
 Block = Steps | Jump
+
+
+def _anderson(correction: Transform, y: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Where `correction` is 0: each iterate is the mixture of earlier corrected ones whose corrections cancel best."""
+    depth = min(max(MEMORY // y.size, 6), ITERATIONS)
+    corrected, errors = np.empty((2, depth, y.size))
+    gram, gain = np.zeros((depth, depth)), 1.0
+    for count in range(ITERATIONS):
+        slot, used, change = count % depth, min(count + 1, depth), correction(y)
+        corrected[slot], errors[slot] = (y - change).ravel(), (change / scale).ravel()
+        gram[slot, :used] = gram[:used, slot] = errors[:used] @ errors[slot]
+        norms = np.sqrt(gram.diagonal()[:used])
+        if gain * norms[slot] < TOLERANCE / 2:
+            return y - change
+        if not np.isfinite(norms[slot]):
+            break
+        weights = np.linalg.solve(gram[:used, :used] / np.outer(norms, norms) + 1e-14 * np.eye(used), 1 / norms) / norms
+        y, before = (weights / weights.sum() @ corrected[:used]).reshape(y.shape), y
+        gain = max(gain, np.linalg.norm((y - before) / scale) / norms[slot])  # by how much corrections fall short
+    raise Unresolved

@@ -6,7 +6,7 @@ from scipy import sparse
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import DIVERGENCE, SERIES, Curves
-from cdsa_bounds.solver.exact.blocks import DEGREE, Block, Steps
+from cdsa_bounds.solver.exact.blocks import DEGREE, Block
 from cdsa_bounds.solver.exact.fields import has_affine_noise
 from cdsa_bounds.solver.exact.joint import Joint, is_theta_random
 from cdsa_bounds.solver.exact.march import FIRST_JUMP, LONGEST_WALK, SHORTEST, march
@@ -19,6 +19,7 @@ MAX_MODES = 5_000  # eigenvectors of W
 MAX_SIDE = 640  # rows of a dense covariance
 MAX_NUMBERS = 40_000_000  # in one table
 MAX_STEPS = 2_000_000  # single steps, each of which is kept
+MAX_WORK = 3_000_000  # the same, with the jumps, for runs that turn out harder than their step sizes suggest
 MAX_SECONDS = 3_600  # by the estimate of `cost`
 RUNAWAY = 100_000  # single steps in which a run already past DIVERGENCE keeps growing, before it is given up
 SURVEYED = 1_500  # blocks that `cost` looks at
@@ -37,7 +38,7 @@ class Moments:
         self._march = march(system)
         self._blocks: list[tuple[Block, np.ndarray]] = []
         self._ends = [0]
-        self._stepped = self._runaway = 0
+        self._work = self._runaway = 0  # in single steps, with a jump counted as the shortest one
         self._has_diverged = False
         average, deviations = system.start.mean(axis=0), system.start - system.start[0]
         squares = np.c_[case.problem.n * average**2, ((deviations - deviations.mean(axis=0)) ** 2).sum(axis=0)]
@@ -45,33 +46,32 @@ class Moments:
 
     @np.errstate(all="ignore")
     def at(self, k: np.ndarray) -> Curves:
-        """The curves at these iterations, which are sorted. They are infinite once the run has diverged."""
+        """The curves at these iterations, which are sorted. They are NaN once the run has diverged."""
         k = np.asarray(k, np.int64)
         while self._ends[-1] < k.max(initial=0) and not self._has_diverged:
             self._extend()
-        sizes = np.full((len(k), 4), np.inf)
+        sizes = np.full((len(k), 4), np.nan)
         sizes[k == 0] = self._first
         cuts = np.searchsorted(k, self._ends, side="right")
         for index in np.flatnonzero(np.diff(cuts)):
             (block, values), rows = self._blocks[index], slice(*cuts[index : index + 2])
             sizes[rows] = block.interpolate(values, k[rows])
         n = self.case.problem.n
-        U1, V1, U2, V2 = np.maximum(sizes, 0).T / [[n], [1], [n], [1]]
+        U1, V1, U2, V2 = np.where(np.isfinite(sizes), np.maximum(sizes, 0), np.nan).T / [[n], [1], [n], [1]]
         return Curves.exact(k, dict(zip(SERIES, (U1 + V1 / n, U1, V1, U2, V2), strict=True)))
 
     def _extend(self) -> None:
-        if self._stepped > MAX_STEPS:
+        if self._work > MAX_WORK:
             raise InputError(
-                f"the exact engine cannot run {self.case.label} beyond k = {self._ends[-1]:,}: its moments still "
-                f"oscillate after {MAX_STEPS:,} single steps; lower `steps` or the step sizes"
+                f"the exact engine cannot run {self.case.label} beyond k = {self._ends[-1]:,}: the run is too close "
+                "to instability to jump over; lower `steps` or the step sizes"
             )
         block, sizes = next(self._march)
         self._blocks.append((block, sizes))
         self._ends.append(block.start + block.length)
-        if isinstance(block, Steps):
-            self._stepped += block.length
-            is_high = sizes[-1].sum() > max(DIVERGENCE * max(self._first.sum(), self.case.problem.n), sizes[0].sum())
-            self._runaway = self._runaway + block.length if is_high else 0
+        work = min(block.length, SHORTEST)
+        is_rising = sizes[-1].sum() > max(DIVERGENCE * max(self._first.sum(), self.case.problem.n), sizes[0].sum())
+        self._work, self._runaway = self._work + work, (self._runaway + work) * is_rising
         self._has_diverged = not sizes[-1].sum() < 1e300 or self._runaway > RUNAWAY
 
 
