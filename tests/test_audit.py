@@ -20,7 +20,7 @@ from cdsa_bounds.errors import InputError
 from cdsa_bounds.verification.ledger import audit, export_smtlib
 from cdsa_bounds.verification.ledger.auditor import Auditor
 from cdsa_bounds.verification.ledger.claims import Book
-from cdsa_bounds.verification.ledger.instances import Instance, Matrix
+from cdsa_bounds.verification.ledger.instances import Instance
 from cdsa_bounds.verification.ledger.refutation import long_run, refute
 from cdsa_bounds.verification.ledger.running import ALIASES, ledger, select
 from cdsa_bounds.verification.proofs import decide
@@ -95,7 +95,7 @@ def test_a_proved_claim_rests_on_proved_ones_and_inherits_what_they_trust(full):
 
 
 def test_no_proved_claim_fails_on_a_run_of_unequal_agents(full):
-    weights = Matrix([[3, 1], [1, 3]]) / 4
+    weights = sp.ImmutableMatrix([[3, 1], [1, 3]]) / 4
     run = Instance((3, -1), (1, 5), 13, weights, a=(1, sp.Rational(9, 8)), y=(1, -3), d=(2, 0), beta=sp.Rational(9, 4))
     auditor, refuted = Auditor(ledger(), {}), set()
     for key, claim in ledger().items():
@@ -119,8 +119,8 @@ def test_counterexamples_replay_without_the_solver(full, monkeypatch):
     [
         {"step": sp.Rational(3, 2)},
         {"a": (-1,), "step": sp.Rational(1, 10)},
-        {"x0": (0, 0), "weights": Matrix([[1, 0], [0, 1]])},
-        {"x0": (0, 0), "weights": Matrix([[1, 1], [1, 3]]) / 4},
+        {"x0": (0, 0), "weights": sp.ImmutableMatrix([[1, 0], [0, 1]])},
+        {"x0": (0, 0), "weights": sp.ImmutableMatrix([[1, 1], [1, 3]]) / 4},
     ],
 )
 def test_an_instance_outside_the_hypotheses_refutes_nothing(outside):

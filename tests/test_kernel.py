@@ -10,7 +10,7 @@ from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.orders import Order, Regime, gap, total
 from cdsa_bounds.verification import ledger
-from cdsa_bounds.verification.ledger.instances import Instance, Matrix, Values
+from cdsa_bounds.verification.ledger.instances import Instance, Values
 from cdsa_bounds.verification.proofs import facts
 from cdsa_bounds.verification.proofs.definitions import Definitions
 from cdsa_bounds.verification.proofs.growth import Calculus
@@ -128,7 +128,7 @@ def test_the_derived_orders_are_the_least_that_pass(quantity, order, too_small, 
 
 
 def test_the_trusted_facts_hold_exactly_on_a_run():
-    weights = Matrix([[3, 2, 1], [1, 3, 2], [2, 1, 3]]) / 6
+    weights = sp.ImmutableMatrix([[3, 2, 1], [1, 3, 2], [2, 1, 3]]) / 6
     run = Instance((3, -1, 2), (1, 5, -2), 2, weights, a=(1, 2, 3), c=(2, 1, 1), y=(1, 0, -3), d=(2, 0, 1))
     values = Values(run, REPAIRED)
     theorems = [facts.sensitivity(X, X.state, THETA.state, THETA.state.mean), facts.variance(X_I)]

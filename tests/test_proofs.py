@@ -37,6 +37,9 @@ with sp.evaluate(False):
         (a > 0, [1 / a > 0]),
         (1 - a <= exp(-a), []),
         (log(1 + a) <= a, [a > -1]),
+        (a**b >= 1, [a > 1, b > 0]),
+        (sp.pi * a**2 >= 3 * a**2, []),
+        (a / (b + c) + b / (a + c) + c / (a + b) >= Rational(3, 2), [a > 0, b > 0, c > 0]),
         (a * 0.1 <= Rational(3, 10), [a <= 3]),
     ],
 )
@@ -54,6 +57,8 @@ def test_true_lemmas_are_proved(goal, given):
         (a > 2, [Eq(a**3 + a, 3)]),
         (ceiling(a) + ceiling(b) <= ceiling(a + b), []),
         (m**2 > 3 * m, [m > 1]),
+        (a**b > 0, []),
+        (a ** (b + 1) >= a**b, [a > 0]),
         (exp(a) <= 1 + a + a**2, []),
         (a**2 - 2 * a + 1 >= Rational(1, 10**40), []),
     ],
@@ -84,7 +89,7 @@ def test_contradictory_hypotheses_are_vacuous(given):
     [
         (sp.sin(a) <= a, [a > 0], "sin"),
         (exp(a) >= 1 + a + a**2 / 2, [a > 0], "exp"),
-        (a**b >= 1, [a > 1, b > 0], "variable exponent"),
+        (a**b >= a, [a > 1, b > 2], "variable exponent"),
         (a**10**9 >= 0 * b + a - 1, [], "exponent"),
         ((a + b + c + u + k + 1) ** 91 >= a, [], "terms"),
     ],
@@ -150,6 +155,13 @@ def test_a_rate_is_proved_with_symbolic_parameters():
     recursion, rate = (1 - a / k) * u + b / k**2, c / k
     given = [a > 1, b >= 0, (a - 1) * c >= b, m >= a]
     assert prove_by_induction(u, k, recursion, rate, start=m, base=u <= c / m, given=given).verdict == "proved"
+
+
+def test_a_geometric_rate_is_proved_and_a_faster_one_refuted():
+    recursion, given = (1 - a) * u + a * c, [a > 0, a < 1, b > 0]
+    assert prove_by_induction(u, k, recursion, b * (1 - a) ** k + c, base=u <= b + c, given=given).verdict == "proved"
+    faster = b * (1 - a) ** (2 * k) + c
+    assert prove_by_induction(u, k, recursion, faster, base=u <= b + c, given=given).verdict == "refuted"
 
 
 def test_a_rate_that_is_too_fast_is_refuted_by_a_sequence():

@@ -23,7 +23,7 @@ TRANSIENT = "The transient time"
 
 
 def enter(book: Book) -> None:
-    book.enter("lemma-4.2.1", "The orders of the constants", book.assuming(SCHEDULE).saying(None, *orders.LEMMA_4_2_1))
+    book.enter("lemma-4.2.1", "The orders of the constants", book.assuming(SCHEDULE).with_orders(*orders.LEMMA_4_2_1))
     theorem = book.bound("theorem-4.1")
     for id, title, stated in (
         ("eq-55", "The rate, when the sums are O(n)", orders.BALANCED),
@@ -38,7 +38,7 @@ def enter(book: Book) -> None:
     note = "Putting 1 − ρ ~ 1/n² into (55) gives n⁴/k², where the paper has n²/k²."
     if book.printed:
         note += " This is a slip of its own. The leading term is that of (55), and fails with it."
-        book.enter("eq-57", title, path.saying(None, *path.orders), note=note)
+        book.enter("eq-57", title, path.saying(sp.true), note=note)
     else:
         book.prove("eq-57", title, path, note=note)(lambda p, goal: p.use("theorem-4.1"))
     (as_printed if book.printed else repaired)(book)

@@ -89,7 +89,7 @@ class Auditor:
 
     def prove(self, claim: Claim, context: Context) -> None:
         statement = claim.statement
-        if statement.formula is not None:
+        if statement.formula is not sp.true:
             if claim.proof is None:
                 raise StepFailed("the proof", "The ledger holds none.")
             context.check(statement.formula, claim.proof(context, statement.formula))

@@ -26,15 +26,15 @@ T = TypeVar("T")
 class Statement:
     """`formula` and `orders` hold wherever `hypotheses` do."""
 
-    formula: sp.Basic | None
+    formula: sp.Basic  # true, if it states only orders
     hypotheses: tuple[Condition, ...] = ()
     orders: tuple[Order, ...] = ()
 
     def given(self, *conditions: Condition) -> "Statement":
         return replace(self, hypotheses=self.hypotheses + conditions)
 
-    def saying(self, formula: sp.Basic | None, *orders: Order) -> "Statement":
-        return replace(self, formula=formula, orders=orders)
+    def saying(self, formula: sp.Basic) -> "Statement":
+        return replace(self, formula=formula)
 
     def with_orders(self, *orders: Order) -> "Statement":
         return replace(self, orders=orders)
@@ -79,7 +79,7 @@ class Book:
 
     def assuming(self, *conditions: Condition) -> Statement:
         """The form's standing assumptions, and any others."""
-        return Statement(None, tuple(ASSUMPTIONS[h] for h in statements.ASSUMPTIONS[self.form])).given(*conditions)
+        return Statement(sp.true, tuple(ASSUMPTIONS[h] for h in statements.ASSUMPTIONS[self.form])).given(*conditions)
 
     def recursion(self, id: str) -> Statement:
         """A recursion of `cdsa_bounds.bounds`. Those for θ are the same in both forms."""
@@ -115,4 +115,4 @@ class Book:
 
     def join(self, id: str, title: str, *parts: str, note: str = "") -> None:
         """Enter a claim that holds exactly when all its parts do."""
-        self.enter(id, title, Statement(None), parts=parts, note=note)
+        self.enter(id, title, Statement(sp.true), parts=parts, note=note)

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import networkx as nx
 import sympy as sp
+from sympy import ImmutableMatrix as Matrix
 
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.printed import SumOverAgents
@@ -23,7 +24,6 @@ from cdsa_bounds.verification.proofs.notation import (
 )
 from cdsa_bounds.verification.proofs.vectors import NAMED, OPERANDS, Atom, Vector
 
-Matrix = sp.ImmutableMatrix
 Numbers = tuple[sp.Rational | int, ...]
 MAX_STEPS = 200  # that are taken in exact rationals
 

@@ -6,7 +6,7 @@ from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.recursions import theta_noise, x_noise
 from cdsa_bounds.verification.ledger import tactics
 from cdsa_bounds.verification.ledger.claims import Book, Statement, own, pick
-from cdsa_bounds.verification.ledger.instances import Instance, Matrix
+from cdsa_bounds.verification.ledger.instances import Instance
 from cdsa_bounds.verification.proofs import facts
 from cdsa_bounds.verification.proofs.facts import Theorem
 from cdsa_bounds.verification.proofs.kernel import Context
@@ -78,7 +78,7 @@ def as_printed(book: Book) -> None:
         "lemma-2.2.1",
         "A gradient step contracts",
         Statement(at_most(norm(X_I.error - change * s.alpha), factor * norm(X_I.error)), (GLOBAL,)),
-        note="It is proved for every step size and any second point. The paper's is the minimiser, whose gradient is 0.",
+        note="It is proved for every step size and any two points. The paper's second point is the minimiser.",
     )
     def _(p: Context, goal: sp.Le) -> Theorem:
         return p.so("the factor is the stated one", goal, tactics.gradient_step(p, X_I, X_I.state))
@@ -87,7 +87,7 @@ def as_printed(book: Book) -> None:
         "lemma-2.2.2",
         "Mixing contracts the disagreement",
         Statement(s.rho < 1, (WEIGHTS,)),
-        instance=Instance(x0=(0, 0), weights=Matrix([[0, 1], [1, 0]])),
+        instance=Instance(x0=(0, 0), weights=sp.ImmutableMatrix([[0, 1], [1, 0]])),
         note="A connected graph without self-weights can be periodic, and then ρ = 1.",
     )
 

@@ -28,7 +28,7 @@ from cdsa_bounds.verification.ledger import (
 )
 from cdsa_bounds.verification.ledger.auditor import Auditor, Key
 from cdsa_bounds.verification.ledger.claims import Book, Claim
-from cdsa_bounds.verification.ledger.results import Audit, Finding
+from cdsa_bounds.verification.ledger.results import Audit, Finding, Verdict
 from cdsa_bounds.verification.ledger.typos import TYPOS
 from cdsa_bounds.verification.proofs.decide import exactly
 from cdsa_bounds.verification.proofs.facts import Trusted
@@ -98,10 +98,10 @@ def leaves(auditor: Auditor, key: Key) -> list[Claim]:
     return [leaf for part in claim.parts for leaf in leaves(auditor, (part, claim.form))] or [claim]
 
 
-def finding(auditor: Auditor, key: Key, recorded: Mapping[str, Mapping[str, str]]) -> Finding:
+def finding(auditor: Auditor, key: Key, recorded: Mapping[str, Mapping[str, Verdict]]) -> Finding:
     claim, outcome, formulas, hypotheses = auditor.claims[key], auditor.outcome(key), [], []
     for leaf in leaves(auditor, key):
-        formulas += [latex(leaf.statement.formula)] if leaf.statement.formula is not None else []
+        formulas += [latex(leaf.statement.formula)] if leaf.statement.formula is not sp.true else []
         formulas += [order.latex() for order in leaf.statement.orders]
         hypotheses += [
             h.text if isinstance(h, Assumption) else str(h.xreplace({t: sp.Symbol("k + K")}))

@@ -2,28 +2,33 @@
 
 import random
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
 import sympy as sp
 
-from cdsa_bounds.verification.proofs.exact import Point, Undefined, Unsettled, satisfies, truth, value
+from cdsa_bounds.verification.proofs.exact import (
+    MAX_SHOWN_BITS,
+    Point,
+    Undefined,
+    Unsettled,
+    bits_of,
+    satisfies,
+    truth,
+    value,
+)
 from cdsa_bounds.verification.proofs.notation import symbols_of
 from cdsa_bounds.verification.proofs.ratios import Unsupported
 from cdsa_bounds.verification.proofs.smtlib import Encoding
 from cdsa_bounds.verification.proofs.z3_process import Answer, ask
 
 # (method, seed, effort) in turn. The order of the variables decides nlsat's speed, and each seed shuffles it.
-ATTEMPTS = (
-    ("smt", 0, 20_000),
-    ("nlsat", 0, 50_000),
-    *(("nlsat", seed, 50_000) for seed in range(1, 7)),
-    ("smt", 1, 200_000),
-    *(("nlsat", seed, 500_000) for seed in range(3)),
-)
-WHOLE_ATTEMPTS = (("smt+nlsat", 0, 200_000), ("nlsat", 0, 200_000))
+QUICK = (("smt", 0, 20_000), *(("nlsat", seed, 50_000) for seed in range(7)))
+THOROUGH = tuple(("nlsat", seed, effort) for effort in (500_000, 10_000_000) for seed in range(3))
+WHOLE = (("smt+nlsat", 0, 200_000), ("nlsat", 0, 200_000))  # with integers kept whole
 SECONDS = 30.0  # the backstop on one question
 SAMPLES = 300
 SIZES = (0, 1, 2, 3, 5, 10, 100, 10_000, "1/2", "1/3", "9/10", "1/10", "1/1000")  # of a sampled value
@@ -49,32 +54,43 @@ class Question:
         self.goal, self.given, self.deadline = goal, given, time.monotonic() + seconds
         self.encoding = Encoding(goal, given)
         self.symbols = sorted(symbols_of((goal, *given)), key=str)
+        self.undefined: list[Point] = []  # points that meet the hypotheses, at which the goal has no value
 
-    def decide(self) -> Proof:
-        undefined = None
-        for strictly in (False, True):
-            for whole in (False, True)[: 1 + bool(self.encoding.whole)]:
-                script = self.encoding.script(strictly, whole)
-                answer = self.solve(script, WHOLE_ATTEMPTS if whole else ATTEMPTS)
-                if answer.status == "unsat" and not strictly:
-                    return Proof("proved", "It holds for all values that meet the hypotheses.", smtlib=(script,))
-                if answer.status == "unsat":
-                    return self.is_undefined(undefined)
-                for point in self.meeting(self.near(answer.model) if answer.status == "sat" else ()):
-                    if self.fails_at(point):
-                        return self.is_refuted(point)
-                    undefined = undefined or (point if not satisfies(point, [self.goal]) else None)
-            if undefined is None:
-                break
-        for point in self.meeting(self.samples()):
-            if self.fails_at(point):
-                return self.is_refuted(point)
-        if undefined and not self.encoding.opaque:
-            return self.is_undefined(undefined)
+    def decide(self, thorough: bool) -> Proof:
+        proof = self.attempt(QUICK) or self.search(self.samples())
+        if not proof and self.encoding.whole:
+            proof = self.attempt(WHOLE, whole=True)
+        if not proof and thorough and not self.undefined:
+            proof = self.attempt(THOROUGH)
+        if proof:
+            return proof
+        if self.undefined:
+            where = f" at {describe(self.undefined[0])}, which the hypotheses allow: add one that excludes it"
+            return Proof("undecided", f"It is undefined{where if self.symbols else ''}.", named(self.undefined[0]))
         if self.encoding.opaque:
             names = " and ".join(sorted(self.encoding.opaque))
             return Proof("undecided", f"Only simple bounds on {names} are known, and they do not settle it.")
         return Proof("undecided", "Neither a proof nor a counterexample was found within the solver's limits.")
+
+    def attempt(self, attempts: Sequence[tuple[str, int, int]], whole: bool = False) -> Proof | None:
+        script = self.encoding.script(whole=whole)
+        answer = self.solve(script, attempts)
+        if answer.status == "unsat":
+            return Proof("proved", "It holds for all values that meet the hypotheses.", smtlib=(script,))
+        proof = self.search(self.near(answer))
+        if not proof and self.undefined:
+            proof = self.search(self.near(self.solve(self.encoding.script(strictly=True, whole=whole), attempts)))
+        return proof
+
+    def search(self, candidates: Iterable[Point]) -> Proof | None:
+        """A refutation by exact evaluation. The solver's word is never taken for one."""
+        for point in self.meeting(candidates):
+            with suppress(Unsettled):
+                holds = truth(self.goal, point)
+                if holds is False:
+                    return Proof("refuted", f"It fails{f' at {describe(point)}' if point else ''}.", named(point))
+                self.undefined += [point] * (holds is None)
+        return None
 
     def solve(self, script: str, attempts: Iterable[tuple[str, int, int]]) -> Answer:
         for attempt in attempts:
@@ -83,21 +99,6 @@ class Question:
                 if answer.status in ("sat", "unsat"):
                     return answer
         return Answer("unknown")
-
-    def is_refuted(self, point: Point) -> Proof:
-        where = f" at {describe(point)}" if point else ""
-        return Proof("refuted", f"It fails{where}.", named(point))
-
-    def is_undefined(self, point: Point | None) -> Proof:
-        where = f"at {describe(point)}" if point else "at some point"
-        reason = f"It is undefined {where}, which the hypotheses allow: add one that excludes it."
-        return Proof("undecided", reason, named(point or {}))
-
-    def fails_at(self, point: Point) -> bool:
-        try:
-            return truth(self.goal, point) is False
-        except Unsettled:
-            return False
 
     def meeting(self, candidates: Iterable[Point]) -> Iterator[Point]:
         """The candidates that meet the hypotheses, once the symbols that these define are filled in."""
@@ -108,11 +109,14 @@ class Question:
                     point[symbol] = value(formula, point)
             except (Undefined, Unsettled):
                 continue
-            if satisfies(point, self.given):
+            if all(bits_of(x) <= MAX_SHOWN_BITS for x in point.values()) and satisfies(point, self.given):
                 yield point
 
-    def near(self, model: dict[str, Any]) -> Iterator[Point]:
+    def near(self, answer: Answer) -> Iterator[Point]:
         """The solver's point: first in short rationals, which are easier to read, and at last exactly."""
+        model = answer.model
+        if answer.status != "sat" or any(len(str(entry)) > MAX_SHOWN_BITS // 3 for entry in model.values()):
+            return
         for limit in (10, 1000, 10**12, None):
             point = {}
             for j, meaning in enumerate(self.encoding.meanings):
@@ -151,10 +155,10 @@ def describe(point: Point) -> str:
 
 
 @lru_cache(maxsize=10_000)
-def decide(goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float = SECONDS) -> Proof:
+def decide(goal: sp.Basic, given: tuple[sp.Basic, ...], seconds: float = SECONDS, thorough: bool = True) -> Proof:
     """Whether `given` implies `goal`, vacuously or not."""
     try:
-        return Question(goal, given, seconds).decide()
+        return Question(goal, given, seconds).decide(thorough)
     except Unsupported as error:
         return Proof("undecided", f"It cannot be put to the solver: {error}.")
 

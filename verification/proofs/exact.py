@@ -22,6 +22,7 @@ COMPARISONS = {
 }
 BITS = (128, 1024)  # the precisions tried in turn
 MAX_BITS = 200_000  # of a power that is computed exactly
+MAX_SHOWN_BITS = 10_000  # of a number that is written out: Python refuses to print much longer ones
 MAX_DEGREE = 64  # of an algebraic number that is tested for being exactly zero
 BLOCKS = 256  # in which a long sum is enclosed
 
@@ -132,15 +133,17 @@ def logarithm(number: sp.Expr) -> sp.Expr:
     return sp.log(number)
 
 
-by_size = cmp_to_key(lambda a, b: sign(a - b))
+def order(a: sp.Expr, b: sp.Expr) -> int:
+    return sign(a - b)
+
 
 OPERATIONS: dict[type, Callable[..., sp.Expr]] = {
     sp.Add: sp.Add,
     sp.Mul: sp.Mul,
     sp.Pow: power,
     sp.Abs: lambda x: sign(x) * x,
-    sp.Max: lambda *xs: max(xs, key=by_size),
-    sp.Min: lambda *xs: min(xs, key=by_size),
+    sp.Max: lambda *xs: max(xs, key=cmp_to_key(order)),
+    sp.Min: lambda *xs: min(xs, key=cmp_to_key(order)),
     sp.floor: floor,
     sp.ceiling: lambda x: -floor(-x),
     sp.exp: lambda x: power(sp.E, x),

@@ -5,7 +5,7 @@ powers of them, and an expression lies between two of those, up to factors that 
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
 
@@ -16,7 +16,7 @@ from cdsa_bounds.verification.proofs.facts import Trusted
 from cdsa_bounds.verification.proofs.kernel import Context, StepFailed, over_agents
 from cdsa_bounds.verification.proofs.notation import at_most
 
-Power = sp.ImmutableMatrix  # the four exponents
+Power: TypeAlias = sp.ImmutableMatrix  # the four exponents
 ONE, N, SLOW, LEARN, SOLVE = (Power([int(i == j) for i in range(4)]) for j in range(-1, 4))
 VARYING = {s.n, s.rho, s.A1, s.A2, s.B1, s.B2}
 
@@ -73,8 +73,8 @@ class Calculus:
                 return self.largest(sums)
         if isinstance(expr, sp.Piecewise):
             parts = [self.of(branch) for branch, condition in expr.args if not self.is_excluded(condition)]
-            lows = [part.low for part in parts]
-            low = None if None in lows else Power([min(column) for column in zip(*lows, strict=True)])
+            least = [part.low for part in parts if part.low is not None]
+            low = Power([min(column) for column in zip(*least, strict=True)]) if len(least) == len(parts) else None
             return Growth(low, self.largest(parts).high)
         if expr.is_Pow and expr.exp.is_Rational:
             low, high = self.of(expr.base)

@@ -36,7 +36,7 @@ class Induction:
 
     @property
     def at_start(self) -> tuple[sp.Basic, ...]:
-        return equal(self.k, self.start), self.base, *self.given
+        return equal(self.k, self.start), *(unevaluated(h, {self.k: self.start}) for h in (self.base, *self.given))
 
     def one_step(self) -> tuple[sp.Basic, tuple[sp.Basic, ...]]:
         """The goal at k+1, and what is known of the term there."""
@@ -46,7 +46,7 @@ class Induction:
 
     def prove(self, seconds: float) -> Proof:
         deadline = time.monotonic() + seconds
-        base_case = decide(self.goal, self.at_start, seconds / 4)
+        base_case = decide(unevaluated(self.goal, {self.k: self.start}), self.at_start, seconds / 4)
         if base_case.verdict == "refuted":
             return replace(base_case, reason=f"The base case is false. {base_case.reason}")
         bounded, (goal, onward) = (at_most(self.start, self.k), self.goal, *self.given), self.one_step()

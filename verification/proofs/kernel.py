@@ -108,7 +108,7 @@ class Context:
             context.discharge(name, substituted(goal, {constant: formula}), [])
         self.record.admitted[constant] = True
 
-    def ask(self, goal: sp.Basic, premises: list[sp.Basic]) -> tuple[Proof, list[sp.Symbol]]:
+    def ask(self, goal: sp.Basic, premises: list[sp.Basic], thorough: bool = False) -> tuple[Proof, list[sp.Symbol]]:
         """The solver's verdict, given the hypotheses that bear on the goal, and the constants left folded."""
         present = symbols_of([goal, *premises])
         known = relations(self.hypotheses)
@@ -121,18 +121,20 @@ class Context:
             given += RANGES.get(constant, ())
         given = list(dict.fromkeys(premises + given))
         folded = [c for c in self.definitions.within(present) if equal(c, self.definitions[c]) not in given]
-        return decide(goal, tuple(given)), folded
+        return decide(goal, tuple(given), thorough=thorough), folded
 
     def discharge(self, name: str, goal: sp.Basic, premises: list[sp.Basic]) -> None:
         """A counterexample may come from treating a constant as free, so unfold further until none is left."""
-        proof, folded = self.ask(goal, premises)
-        failure = proof
-        while proof.verdict == "refuted" and folded:
+        (proof, folded), failure = self.ask(goal, premises, thorough=True), None
+        while proof.verdict == "refuted":
+            free = f" That takes {', '.join(map(str, folded))} to be free, not defined." if folded else ""
+            failure = StepFailed(name, proof.reason + free, proof.witness)
+            if not folded:
+                break
             premises = premises + [equal(constant, self.definitions[constant]) for constant in folded]
-            failure, (proof, folded) = proof, self.ask(goal, premises)
+            proof, folded = self.ask(goal, premises)
         if proof.verdict != "proved":
-            failure = proof if proof.verdict == "refuted" else failure
-            raise StepFailed(name, failure.reason, failure.witness)
+            raise failure or StepFailed(name, proof.reason, proof.witness)
         self.record.scripts.setdefault(proof.smtlib[0], name)
 
     def have(self, name: str, goal: sp.Basic, *premises: Theorem) -> Theorem:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -16,8 +17,8 @@ class Placeholder(sp.Symbol):
     """A number that a claim leaves arbitrary. Nothing else may be substituted for when the claim is used."""
 
 
-def symbol(name: str, tex: str, kind: type[sp.Symbol] = sp.Symbol, **assumptions: bool) -> sp.Symbol:
-    new = kind(name, **(assumptions or {"nonnegative": True}))
+def symbol(name: str, tex: str, **assumptions: bool) -> sp.Symbol:
+    new = sp.Symbol(name, **(assumptions or {"nonnegative": True}))
     TEX[new] = tex
     return new
 
@@ -77,7 +78,7 @@ ASSUMPTIONS = {
     Hypothesis.POLICY: POLICY,
 }
 
-Condition = Assumption | sp.Basic
+Condition: TypeAlias = Assumption | sp.Basic
 
 
 def spelt_out(conditions: Iterable[Condition]) -> tuple[Condition, ...]:

@@ -15,10 +15,11 @@ import sympy as sp
 from sympy.polys.rings import PolyElement, PolyRing
 
 from cdsa_bounds.bounds.printed import SumOverAgents
-from cdsa_bounds.verification.proofs.exact import COMPARISONS, domain
+from cdsa_bounds.verification.proofs.exact import COMPARISONS, MAX_SHOWN_BITS, bits_of, domain, enclose
 from cdsa_bounds.verification.proofs.notation import symbols_of
 from cdsa_bounds.verification.proofs.ratios import MAX_DEGREE, Ratio, Unsupported, common_monomial
 
+TOO_LONG = "a number in it has over 3,000 digits"
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
@@ -43,6 +44,8 @@ def polynomial(poly: PolyElement) -> str:
     """A positive multiple of `poly`, with coprime whole coefficients."""
     terms = []
     for monomial, coefficient in poly.primitive()[1].terms():
+        if coefficient.numerator.bit_length() > MAX_SHOWN_BITS:
+            raise Unsupported(TOO_LONG)
         number = str(coefficient) if coefficient > 0 else f"(- {-coefficient})"
         terms.append(joined("*", [number, *(f"v{j}" for j, e in enumerate(monomial) for _ in range(e))], "1"))
     return joined("+", terms, "0")
@@ -66,6 +69,11 @@ def definitions(given: Sequence[sp.Basic]) -> dict[sp.Symbol, sp.Expr]:
     return dict(sorted(found.items(), key=lambda item: -len(reaches(item[1]))))
 
 
+def exponent_of(power: sp.Pow) -> sp.Expr:
+    """Its exponent, worked out if that is a sum or product of numbers such as an unevaluated 3/2."""
+    return power.exp.doit() if power.exp.is_number else power.exp
+
+
 @cache
 def ring_of(size: int) -> PolyRing:
     return PolyRing(f"v:{size}", sp.QQ)
@@ -76,13 +84,15 @@ class Encoding:
 
     def __init__(self, goal: sp.Basic, given: Sequence[sp.Basic]) -> None:
         nodes = set().union(*(relation.atoms(sp.Expr) for relation in (goal, *given)))
-        most = sum(1 if e.is_Symbol else 2 for e in nodes if not (e.is_Add or e.is_Mul or e.is_Number))
+        if any(bits_of(e) > MAX_SHOWN_BITS for e in nodes if e.is_Rational):
+            raise Unsupported(TOO_LONG)
+        most = sum(1 if e.is_Symbol else 3 for e in nodes if not (e.is_Add or e.is_Mul or e.is_Number))
         self.ring = ring_of(8 + most // 8 * 8)
         self.defined = definitions(given)
         self.degree: dict[sp.Expr, int] = {}  # of the root that stands for each base
         for e in nodes:
-            if e.is_Pow and e.exp.is_Rational:
-                self.degree[e.base] = lcm(self.degree.get(e.base, 1), e.exp.q)
+            if e.is_Pow and (exponent := exponent_of(e)).is_Rational:
+                self.degree[e.base] = lcm(self.degree.get(e.base, 1), exponent.q)
         self.meanings: list[sp.Expr] = []  # of v0, v1, …
         self.positive: set[int] = set()
         self.nonnegative: set[int] = set()
@@ -90,6 +100,7 @@ class Encoding:
         self.constraints: list[str] = []
         self.terms: dict[sp.Expr, tuple[Ratio, str]] = {}
         self.roots: dict[sp.Expr, Ratio] = {}
+        self.cores: dict[sp.Expr, Ratio] = {}  # powers with a variable exponent, less its whole part
         self.opaque: set[str] = set()  # functions that are only partly described
         self.premises = [(relation, self.holds(relation)) for relation in given]
         self.goal, self.goal_holds, self.goal_fails = goal, self.holds(goal), self.holds(goal, False)
@@ -177,12 +188,15 @@ class Encoding:
         if isinstance(expr, sp.Sum | SumOverAgents) and expr.is_nonnegative:
             self.opaque.add("a sum")
             return self.variable(expr, ">="), "true"
-        if expr.is_Pow and expr.exp.is_Rational:
-            return self.power(expr.base, expr.exp)
-        if expr.is_Pow and expr.base.is_positive and (shift := expr.exp.as_coeff_Add()[0]):
-            (a, first), (b, second) = self.term(expr.base**shift), self.term(expr.base ** (expr.exp - shift))
-            return a * b, all_of(first, second)
-        if expr.func not in (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min, sp.floor, sp.ceiling, sp.Pow, sp.exp, sp.log):
+        if expr.is_NumberSymbol:
+            self.opaque.add(str(expr))
+            number, (low, high) = self.variable(expr), enclose(expr, 48)
+            self.constraints += [self.compare(number - Ratio(self.ring(e)), op) for e, op in ((low, ">"), (high, "<"))]
+            return number, "true"
+        if expr.is_Pow:
+            exponent = exponent_of(expr)
+            return self.power(expr.base, exponent) if exponent.is_Rational else self.variable_power(expr)
+        if expr.func not in (sp.Add, sp.Mul, sp.Abs, sp.Max, sp.Min, sp.floor, sp.ceiling, sp.exp, sp.log):
             raise Unsupported(f"{expr} is outside polynomials, roots, Abs, Max, Min, ceiling, floor, exp and log")
         args, conditions = zip(*map(self.term, expr.args), strict=True)
         defined = all_of(*conditions)
@@ -193,9 +207,9 @@ class Encoding:
     def power(self, base: sp.Expr, exponent: sp.Rational) -> tuple[Ratio, str]:
         inner, defined = self.term(base)
         if exponent.q > 1:
-            degree = self.degree[base]
-            if degree > MAX_DEGREE:
-                raise Unsupported(f"a root is of degree above {MAX_DEGREE}")
+            degree = self.degree.get(base, 1)
+            if degree > MAX_DEGREE or degree % exponent.q:
+                raise Unsupported(f"a root is of degree above {MAX_DEGREE}, or lies in an exponent")
             if not (base in self.roots and self.roots[base] ** degree == inner):
                 defined = all_of(defined, self.compare(inner, ">="))
             if base not in self.roots:
@@ -216,7 +230,7 @@ class Encoding:
     def function(self, expr: sp.Expr, args: Sequence[Ratio], defined: str) -> tuple[Ratio, str]:
         x, one, compare = args[0], Ratio(self.ring.one), self.compare
         rounds = isinstance(expr, sp.floor | sp.ceiling)
-        y = self.variable(expr, ">" if expr.func in (sp.exp, sp.Pow) and expr.is_positive else "", whole=rounds)
+        y = self.variable(expr, ">" if isinstance(expr, sp.exp) else "", whole=rounds)
         if isinstance(expr, sp.Abs | sp.Max | sp.Min):
             options, op = (x, -x) if isinstance(expr, sp.Abs) else args, "<=" if isinstance(expr, sp.Min) else ">="
             known = [*(compare(y - o, op) for o in options), any_of(*(compare(y - o, "==") for o in options))]
@@ -224,24 +238,34 @@ class Encoding:
             excess = y - x if isinstance(expr, sp.ceiling) else x - y
             known = [compare(excess, ">="), compare(excess - one, "<")]
         elif isinstance(expr, sp.exp):  # 1 + x ≤ exp(x), at x and at −x
-            known = [compare(y, ">"), compare(y - one - x, ">="), compare(y * (one - x) - one, "<=")]
-        elif isinstance(expr, sp.log):  # log(x) ≤ x − 1, at x and at 1/x
+            known = [compare(y - one - x, ">="), compare(y * (one - x) - one, "<=")]
+        else:  # log(x) ≤ x − 1, at x and at 1/x
             defined = all_of(defined, compare(x, ">"))
             known = [compare(y - x + one, "<="), compare(x * y - x + one, ">=")]
-        else:  # a power with a symbolic exponent
-            return y, all_of(defined, self.symbolic_power(expr, x, y))
         if isinstance(expr, sp.exp | sp.log):
             self.opaque.add(expr.func.__name__)
         self.constraints.append(implies(defined, all_of(*known)))
         return y, defined
 
-    def symbolic_power(self, expr: sp.Pow, base: Ratio, result: Ratio) -> str:
-        """It is defined and positive for a positive base. For any other the solver chooses whether it is defined."""
+    def variable_power(self, expr: sp.Pow) -> tuple[Ratio, str]:
+        """b^(e+j) = b^e·b^j for a whole j and b > 0. For any other base the solver chooses the value, or none."""
         self.opaque.add("a power with a variable exponent")
-        if expr.base.is_positive and expr.is_positive:
-            return "true"
-        self.constraints.append(implies(self.compare(base, ">"), self.compare(result, ">")))
-        return any_of(self.compare(base, ">"), self.compare(self.variable(sp.Function("defined")(expr)), ">"))
+        (base, first), (_, second), one = self.term(expr.base), self.term(expr.exp), Ratio(self.ring.one)
+        shift, rest = expr.exp.doit().as_coeff_Add()
+        whole = int(sp.floor(shift))
+        core = sp.Pow(expr.base, rest + shift - whole, evaluate=False)
+        positive = "true" if expr.base.is_positive else self.compare(base, ">")
+        defined = all_of(first, second, positive)
+        if core not in self.cores:
+            y = self.cores[core] = self.variable(core, ">")
+            rise, growth = self.term(core.exp)[0] * (base - one), y - one  # the two have the same sign
+            same = [implies(self.compare(rise, op), self.compare(growth, op)) for op in ("<=", ">=")]
+            self.constraints.append(implies(all_of(first, self.term(core.exp)[1], positive), all_of(*same)))
+        if positive == "true":
+            return self.cores[core] * base**whole, defined
+        result, chosen = self.variable(expr), self.variable(sp.Function("is_defined")(expr))
+        self.constraints.append(implies(defined, self.compare(result - self.cores[core] * base**whole, "==")))
+        return result, all_of(first, second, any_of(positive, self.compare(chosen, ">")))
 
 
 @cache
