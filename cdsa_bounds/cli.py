@@ -108,7 +108,7 @@ def audit(
     found = api.audit(claim, smtlib=smtlib)
     _save(junit, found.to_junit())
     if latex:
-        from cdsa_bounds.reporting.latex import errata
+        from cdsa_bounds.reporting.writing import errata
 
         _save(latex, errata(found))
     notes = [explain(finding) for finding in found.claims] if claim else []

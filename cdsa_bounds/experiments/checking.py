@@ -22,7 +22,6 @@ from cdsa_bounds.experiments.tabular import Tabular
 from cdsa_bounds.verification import ledger
 from cdsa_bounds.verification.judgement import Judgement
 from cdsa_bounds.verification.ledger.results import Audit, Counterexample, FailedStep, Finding
-from cdsa_bounds.verification.theorems import judge_bounds
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ def own_checks(experiment: Experiment, cases: Iterable[CaseResult]) -> Checks:
 def _repaired_bounds(cases: Iterable[CaseResult]) -> Iterator[Outcome]:
     """Theorem 4.2 follows from Theorem 4.1 and mostly starts beyond any run, so it counts only once it is reached."""
     for case in cases:
-        for bound in judge_bounds(case.theory, case.curves, case.siblings):
+        for bound in case.bounds:
             unreached = bound.id == "theorem-4.2" and bound.judgement.slack is None
             if bound.form == "repaired" and not unreached:
                 yield _of_judgement(bound.id, bound.judgement, case, case.theory.basis == "derived")

@@ -144,7 +144,7 @@ class _Builder:
                 )
         if self.section.standardize and not any(symbol.shape for symbol in self.columns):
             raise InputError(
-                'problem.standardize: it scales vectors of columns; list them, as in columns = { u = ["a", "b"] }'
+                'problem.standardize: it scales only vectors; give one, as in columns = { u = ["a", "b"] }'
             )
 
     def _loss(self, key: str, variables: tuple[Array, ...], context: tuple[Array, ...]) -> Loss:

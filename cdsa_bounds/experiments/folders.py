@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from cdsa_bounds.errors import InputError
+from cdsa_bounds.experiments.tabular import to_json
 
 FORMAT = 1
 MANIFEST = "results.json"
 CHECKPOINTS = "checkpoints"
-OUTPUTS = (MANIFEST, "curves.csv", "paths.npz", "data.csv", "report.html", "report.md", "figures", "tables")
+OUTPUTS = (MANIFEST, "curves.csv", "paths.npz", "input-data.csv", "report.html", "report.md", "figures", "tables")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -40,6 +41,19 @@ def claim(folder: Path, identity: Iterable[str], overwrite: bool) -> None:
             )
     elif taken := [name for name in OUTPUTS if (folder / name).exists()]:
         raise InputError(f"out: {folder} already holds {', '.join(taken)}, not from this experiment; {mend}")
+
+
+def store(folder: Path, manifest: Mapping[str, Any], files: Mapping[str, str | bytes]) -> None:
+    """Writes results.json and `files`. What another experiment wrote there is removed, so that none is mixed in."""
+    old = read_manifest(folder) or {"identity": [], "files": []}
+    left = [
+        name for name in old["files"] if name not in files and folder.resolve() in (folder / name).resolve().parents
+    ]
+    is_same = set(old["identity"]) <= set(manifest["identity"])
+    listed = sorted([*files, *(left if is_same else ())])
+    write_files(folder, {MANIFEST: to_json({"format": FORMAT, **manifest, "files": listed}), **files})
+    for name in () if is_same else left:
+        (folder / name).unlink(missing_ok=True)
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:

@@ -113,9 +113,12 @@ class CaseResult:
 
     @cached_property
     def bounds(self) -> tuple[BoundVerdict, ...]:
-        """The verdict on every bound, printed and repaired."""
-        closed = judge_bounds(self.theory, self.curves, self.siblings)
-        return closed + judge_iterated(self.theory, self.curves, self.iterated, self.siblings)
+        """The verdict on every closed-form bound, printed and repaired."""
+        return judge_bounds(self.theory, self.curves, self.siblings)
+
+    @cached_property
+    def iterated_bounds(self) -> tuple[BoundVerdict, ...]:
+        return judge_iterated(self.theory, self.curves, self.iterated, self.siblings)
 
     @cached_property
     def slack(self) -> tuple[Slack, ...]:
@@ -176,6 +179,11 @@ class Results(Tabular):
             | ({"standard error": c.curves.se["mse"][-1]} if "mse" in c.curves.se else {})
             for c in self.cases
         )
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the curves are a user's own."""
+        return self.cases[0].curves.engine == "external"
 
     @property
     def diverged(self) -> tuple[CaseResult, ...]:

@@ -7,12 +7,12 @@ from typing import Any
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.engines import choose_engine
 from cdsa_bounds.experiments.experiment import Experiment
-from cdsa_bounds.experiments.folders import CHECKPOINTS, claim, write_files
+from cdsa_bounds.experiments.folders import CHECKPOINTS, claim
 from cdsa_bounds.experiments.loading import Source, is_stored, load
 from cdsa_bounds.experiments.progress import progress_of
 from cdsa_bounds.experiments.readers.curves import LabelledCurves, read_curves
 from cdsa_bounds.experiments.results import CaseResult, Results
-from cdsa_bounds.experiments.storage import identity, result_files, stored_curves
+from cdsa_bounds.experiments.storage import identity, save, stored_curves
 from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.solver.sampling.mpi import Mode, aborting, from_root, is_root
 from cdsa_bounds.verification.theory import BaseTheory
@@ -39,7 +39,7 @@ def run(
     with aborting(mpi):
         results = obtain(experiment, folder, curves, mpi, threads, overwrite, progress, **changes)
         if folder:
-            from_root(mpi, lambda: write_files(folder, result_files(results, folder)))
+            from_root(mpi, lambda: save(results, folder))
     return results
 
 
@@ -63,7 +63,7 @@ def obtain(
     elif is_stored(source) and all(value is None for value in changes.values()):
         results = _attach(experiment, stored_curves(experiment, Path(str(source))))
     if folder:
-        names = identity(experiment, results is not None and results.cases[0].curves.engine == "external")
+        names = identity(experiment, results is not None and results.is_external)
         from_root(mpi, lambda: claim(folder, names, overwrite))
     return results or _compute(experiment, folder, mpi, threads, progress and is_root(mpi))
 

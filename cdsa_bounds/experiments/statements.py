@@ -22,7 +22,7 @@ def paper_statements(results: Results) -> tuple[Statement, ...]:
     tests: dict[str, Callable[[Results], tuple[Statement, ...]]] = {"ridge": _figure_2, "logistic": _figure_3}
     experiment = results.experiment
     applies = experiment.is_builtin and experiment.name in tests and not results.diverged
-    return tests[experiment.name](results) if applies and results.cases[0].curves.engine != "external" else ()
+    return tests[experiment.name](results) if applies and not results.is_external else ()
 
 
 def _figure_2(results: Results) -> tuple[Statement, ...]:

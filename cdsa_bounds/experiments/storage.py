@@ -2,22 +2,20 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.experiment import Experiment
-from cdsa_bounds.experiments.folders import FORMAT, MANIFEST, inert, read_manifest
+from cdsa_bounds.experiments.folders import inert, read_manifest, store
 from cdsa_bounds.experiments.readers.curves import LabelledCurves, read_curves
 from cdsa_bounds.experiments.results import Results
 from cdsa_bounds.experiments.schema import FILE_KEYS
-from cdsa_bounds.experiments.tabular import to_json
 from cdsa_bounds.solver.curves import Curves
 from cdsa_bounds.solver.fingerprint import fingerprint
 
@@ -31,14 +29,13 @@ def identity(experiment: Experiment, external: bool) -> list[str]:
     return [f"{fingerprint(case)}-{experiment.spec.run.seed}" for case in experiment.cases]
 
 
-def manifest(title: str, identities: Iterable[str], **fields: Any) -> str:
-    versions = {"python": python_version()} | {library: version(library) for library in LIBRARIES}
-    return to_json({"format": FORMAT, "title": title, **fields, "identity": list(identities), "versions": versions})
+def versions() -> dict[str, str]:
+    return {"python": python_version()} | {library: version(library) for library in LIBRARIES}
 
 
-def result_files(results: Results, folder: Path, analysed: bool = False) -> dict[str, str | bytes]:
-    experiment, external = results.experiment, results.cases[0].curves.engine == "external"
-    files: dict[str, str | bytes] = {MANIFEST: ""}  # it goes first, so that the others are never without it
+def save(results: Results, folder: Path, report: Mapping[str, str | bytes] | None = None) -> None:
+    """Stores the results. With the files of a `report`, results.json holds the analysis too."""
+    experiment, files = results.experiment, dict(report or {})
     inputs = experiment.spec.model_dump(exclude_unset=True, by_alias=True)
     for section, key in FILE_KEYS:
         match (inputs.get(section) or {}).get(key):
@@ -46,18 +43,22 @@ def result_files(results: Results, folder: Path, analysed: bool = False) -> dict
                 same_drive = path.drive == folder.absolute().drive
                 inputs[section][key] = os.path.relpath(path.resolve(), folder.resolve()) if same_drive else str(path)
             case pd.DataFrame() as frame if key == "data":
-                inputs[section][key], files["data.csv"] = "data.csv", frame.to_csv(index=any(frame.index.names))
+                inputs[section][key], files["input-data.csv"] = (
+                    "input-data.csv",
+                    frame.to_csv(index=any(frame.index.names)),
+                )
             case pd.DataFrame() as frame:
                 inputs[section][key] = frame.to_numpy()
-    files[MANIFEST] = manifest(
-        experiment.title,
-        identity(experiment, external),
-        name=experiment.name,
-        builtin=experiment.is_builtin,
-        inputs=inputs,
-        seed=experiment.spec.run.seed,
-        cases=[case.setting() | (case.analysis() if analysed else {}) for case in results.cases],
-    )
+    manifest = {
+        "title": experiment.title,
+        "name": experiment.name,
+        "builtin": experiment.is_builtin,
+        "inputs": inputs,
+        "seed": experiment.spec.run.seed,
+        "versions": versions(),
+        "cases": [case.setting() | ({} if report is None else case.analysis()) for case in results.cases],
+        "identity": identity(experiment, results.is_external),
+    }
     frame = results.to_frame().assign(topology=lambda frame: frame["topology"].map(inert))
     files["curves.csv"] = frame.assign(n=frame["n"].astype(str).where(frame["n"].notna(), "")).to_csv(
         index=False, na_rep="nan", lineterminator="\n"
@@ -66,7 +67,7 @@ def result_files(results: Results, folder: Path, analysed: bool = False) -> dict
     if samples:
         np.savez(archive := io.BytesIO(), **samples)  # type: ignore[arg-type]
         files["paths.npz"] = archive.getvalue()
-    return files
+    store(folder, manifest, files)
 
 
 def stored_curves(experiment: Experiment, folder: Path) -> list[LabelledCurves]:

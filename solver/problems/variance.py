@@ -32,7 +32,7 @@ def noise_constants(loss: Loss, z: np.ndarray, region: Region | None, M: float |
 
 
 def _over_region(loss: Loss, x: np.ndarray, region: Region, M: float | None) -> tuple[float, float]:
-    """Branch and bound. With −‖gradient‖² replaced by its tangent at one corner of a cell, the excess is convex in θ."""
+    """Branch and bound. With −‖gradient‖² replaced by its tangent at a cell's corner, the excess is convex in θ."""
     keep = np.r_[: len(x), -1]  # θ is fixed within each form
     along_theta = {block: loss.tangents[block] for block in loss.context}
     noise_varies = any(degree(directional(block, along_theta), loss.sampled) for block in loss.gradient)

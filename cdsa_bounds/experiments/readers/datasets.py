@@ -68,7 +68,7 @@ class Dataset:
             owners = self._ranks(section.agent_column)
             if owners.max() + 1 != n:
                 raise InputError(
-                    f"problem.agent_column: it names {owners.max() + 1} agents, but the network has {n}; make them agree"
+                    f"problem.agent_column: it names {owners.max() + 1} agents and the network has {n}; make them agree"
                 )
         elif section.sort_by:
             owners = np.empty(rows, int)

@@ -1,0 +1,121 @@
+"""The report on one experiment."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cdsa_bounds.experiments.checking import own_checks
+from cdsa_bounds.experiments.comparisons import LEARNING_SHARE, comparisons
+from cdsa_bounds.experiments.results import CaseResult, Results
+from cdsa_bounds.experiments.statements import paper_statements
+from cdsa_bounds.experiments.transients import of_results
+from cdsa_bounds.reporting import figures, tables
+from cdsa_bounds.reporting.document import Badge, Block, Bullets, Figure, Paragraph, Section, Table, listing, number
+from cdsa_bounds.reporting.findings import featured, findings
+
+MOST_CURVES = 7  # in one figure
+MOST_DETAILED = 8  # cases with a section of their own
+
+
+def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: bool = False) -> Section:
+    """`stem` starts the names of its figures and tables. A brief chapter details only its featured case."""
+    experiment, case = results.experiment, featured(results)
+    checks = own_checks(experiment, results.cases)
+    blocks: list[Block | None] = [Bullets(findings(results, checks))]
+    blocks += [*_sweep_figures(stem, results), *_case_figures(stem, case)]
+    if len(case.curves.mean) > 1 and not brief:
+        blocks.append(Figure(f"{stem}series", f"The errors (19)–(20) on {case.label}.", figures.series_figure(case)))
+    blocks.append(tables.summary_table(stem, results))
+    if checks.claims:
+        blocks.append(tables.checks_table(stem, checks))
+    if statements := paper_statements(results):
+        rows = [[found.says, Badge(found.answer), found.detail] for found in statements]
+        blocks.append(
+            Table(f"{stem}statements", "What the paper says of this figure.", ["Statement", "Answer", "Evidence"], rows)
+        )
+    blocks += [
+        Section(
+            "Hypotheses and verdicts", [tables.hypotheses_table(stem, case), tables.verdicts_table(stem, case)], brief
+        ),
+        _transient(stem, results, folded=brief and len(results.cases) <= MOST_DETAILED),
+        _comparators(stem, case, checkpoints, brief),
+        _slack(stem, case, brief),
+        Section("Fit and constants", _numbers(stem, case, formulas=not brief), brief),
+    ]
+    others = [] if brief else [other for other in results.cases if other is not case]
+    for index, other in enumerate(others, 1):
+        own = f"{stem}case-{index}-"
+        drawn = _case_figures(own, other) if len(others) < MOST_DETAILED else ()
+        verdicts = [tables.hypotheses_table(own, other), tables.verdicts_table(own, other)]
+        blocks.append(Section(f"Details of {other.label}", [*drawn, *verdicts, *_numbers(own, other, False)], True))
+    blocks.append(Paragraph(_provenance(results)))
+    return Section(experiment.title, [block for block in blocks if block])
+
+
+def _sweep_figures(stem: str, results: Results) -> Iterator[Figure]:
+    cases, topologies = results.cases, dict.fromkeys(case.topology for case in results.cases)
+    groups = (
+        [[c for c in cases if c.topology == name] for name in topologies] if len(cases) > len(topologies) else [cases]
+    )
+    for index, group in enumerate(groups if len(cases) > 1 else (), 1):
+        shown = group[:: -(-len(group) // MOST_CURVES)]
+        canvas = figures.curves_figure({case.label: case.curves for case in shown})
+        yield Figure(
+            f"{stem}mse-{index}", f"The MSE: {listing(list(dict.fromkeys(c.topology for c in shown)))}.", canvas
+        )
+
+
+def _case_figures(stem: str, case: CaseResult) -> Iterator[Figure]:
+    band = " The shading is a pointwise 95% band." if case.curves.engine != "exact" and case.curves.se else ""
+    yield Figure(
+        f"{stem}bounds", f"The MSE beside the bounds that apply, on {case.label}.{band}", figures.bounds_figure(case)
+    )
+    if figures.leading_constants(case) and case.curves.diverged_at is None:
+        caption = f"The leading constant on {case.label}, with t = k + {number(case.offset)}."
+        yield Figure(f"{stem}constant", caption, figures.constant_figure(case))
+
+
+def _transient(stem: str, results: Results, folded: bool) -> Section:
+    transients, factor = of_results(results.cases), results.experiment.spec.transient.factor
+    blocks: list[Block] = [
+        Paragraph(f"K_T is the last k at which the MSE exceeds {factor:g} times its asymptote, and 0 if it never does.")
+    ]
+    if sum(bool(case.K_T and case.scale) for case in transients.cases) > 1:
+        blocks.append(Figure(f"{stem}transient", "K_T against n/(1−ρ)².", figures.transient_figure(transients)))
+    if any(fit.gap_exponent is not None for fit in transients.fits):
+        blocks.append(tables.transient_fits_table(stem, transients))
+    return Section("Transient time", [*blocks, tables.transient_table(stem, transients)], folded)
+
+
+def _comparators(stem: str, case: CaseResult, checkpoints: Path | None, folded: bool) -> Section | None:
+    if not (others := comparisons(case, checkpoints)):
+        return None
+    curves = {"CDSA": case.exact or case.curves, **others}
+    caption = (
+        f"CDSA and its alternatives on {case.label}. The sequential one learns θ for 1/{LEARNING_SHARE} of the run."
+    )
+    figure = Figure(f"{stem}comparators", caption, figures.curves_figure(curves))
+    return Section(
+        "What the network and the unknown θ cost", [figure, tables.comparators_table(stem, case, curves)], folded
+    )
+
+
+def _slack(stem: str, case: CaseResult, folded: bool) -> Section | None:
+    factors = {tables.slack_name(entry): factor for entry in case.slack if (factor := tables.last_factor(entry)) > 0}
+    if not factors:
+        return None
+    figure = Figure(f"{stem}slack", f"Each lemma's late factor, on {case.label}.", figures.slack_figure(factors))
+    return Section("Where the slack goes", [figure, tables.slack_table(stem, case)], folded)
+
+
+def _numbers(stem: str, case: CaseResult, formulas: bool) -> list[Block]:
+    found = tables.fit_table(stem, case), tables.inputs_table(stem, case), tables.constants_table(stem, case, formulas)
+    return [table for table in found if table and table.rows]
+
+
+def _provenance(results: Results) -> str:
+    case, seed = featured(results), results.experiment.spec.run.seed
+    engines = listing(list(dict.fromkeys(figures.ENGINES[c.curves.engine] for c in results.cases)))
+    paths = max(c.curves.paths or 0 for c in results.cases)
+    sampling = (f", {paths:,} paths" if paths else "") + (f", seed {seed}" if paths and not results.is_external else "")
+    steps = f" Step sizes on {case.label}: α = {s.alpha}, γ = {s.gamma}." if (s := case.theory.schedule) else ""
+    return f"Curves: {engines}, to k = {number(case.last)}{sampling}.{steps}"

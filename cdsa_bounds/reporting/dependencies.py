@@ -1,0 +1,72 @@
+"""The ledger as a graph, coloured by verdict."""
+
+import re
+
+import networkx as nx
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from cdsa_bounds.bounds.statements import Form
+from cdsa_bounds.reporting.plotting import COLUMN, GREY
+from cdsa_bounds.verification.ledger.results import Audit
+
+# From the worst verdict to the best. The outlines differ too, for readers without colour.
+STYLES = {
+    "refuted": {"facecolor": "#F6C6A0", "edgecolor": "#D55E00", "linewidth": 1.5},
+    "undecided": {"facecolor": "#EEEEEE", "edgecolor": GREY, "linewidth": 0.8, "linestyle": "--"},
+    "proved": {"facecolor": "#D6ECF8", "edgecolor": "#0072B2", "linewidth": 0.5},
+}
+SHORT = {"lemma": "L {}", "corollary": "Cor {}", "theorem": "Thm {}", "eq": "({})"}
+
+
+def dependency_figure(audit: Audit, form: Form) -> Figure:
+    """Each statement below those that it rests on. Its parts, and its twin for θ, share its box."""
+    claims = [claim for claim in audit.claims if claim.form == form]
+    graph = nx.DiGraph()
+    for claim in claims:
+        if _box(claim.id) not in graph or claim.id == _whole(claim.id):
+            graph.add_node(_box(claim.id), verdict=claim.verdict)
+    edges = {(_box(name), _box(claim.id)) for claim in claims for name, _ in claim.dependencies}
+    for start, end in sorted(edges):  # merging parts can close a loop, which a drawing in layers cannot show
+        if start in graph and not nx.has_path(graph, end, start):
+            graph.add_edge(start, end)
+    drawn = nx.transitive_reduction(graph)
+    positions = _layout(drawn)
+
+    rows = 1 + max(row for _, row in positions.values())
+    figure = Figure(figsize=(2 * COLUMN, 0.45 + 0.33 * rows))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(rows + 0.6, -0.7))
+    axes.set_axis_off()
+    for start, end in drawn.edges:
+        axes.plot(*np.transpose([positions[start], positions[end]]), color=GREY, linewidth=0.45)
+    for name, position in positions.items():
+        box = {"boxstyle": "round,pad=0.25", **STYLES[graph.nodes[name]["verdict"]]}
+        axes.text(*position, name, ha="center", va="center", fontsize=7, bbox=box)
+    figure.legend(
+        handles=[Patch(label=verdict, **style) for verdict, style in STYLES.items()], loc="lower center", ncols=3
+    )  # type: ignore[arg-type]
+    return figure
+
+
+def _whole(claim: str) -> str:
+    match = re.match(r"[a-z]+(-[\d.]+)?", claim)
+    return match[0] if match else claim
+
+
+def _box(claim: str) -> str:
+    kind, _, number = _whole(claim).partition("-")
+    return SHORT[kind].format(number) if number else kind
+
+
+def _layout(graph: nx.DiGraph) -> dict[str, tuple[float, int]]:
+    """Layers by depth, each ordered by where its neighbours stand, which keeps edges short."""
+    depth = {node: row for row, layer in enumerate(nx.topological_generations(graph)) for node in layer}
+    for node in reversed(list(nx.topological_sort(graph))):
+        depth[node] = min((depth[later] - 1 for later in graph.successors(node)), default=depth[node])
+    layers = [sorted(node for node in graph if depth[node] == row) for row in range(max(depth.values()) + 1)]
+    x = dict.fromkeys(graph, 0.5)
+    for layer in [*layers, *reversed(layers)] * 4:
+        layer.sort(key=lambda node: float(np.mean([x[other] for other in (node, *nx.all_neighbors(graph, node))])))
+        x |= {node: (index + 0.5) / len(layer) for index, node in enumerate(layer)}
+    return {node: (x[node], depth[node]) for node in graph}

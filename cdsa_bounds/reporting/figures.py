@@ -1,0 +1,148 @@
+"""The figures of an experiment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.bounds.rates import BOUNDS
+from cdsa_bounds.bounds.statements import FORMS, Form
+from cdsa_bounds.experiments.results import CaseResult
+from cdsa_bounds.experiments.transients import Transients
+from cdsa_bounds.reporting.document import number
+from cdsa_bounds.reporting.plotting import (
+    BLACK,
+    BLUE,
+    COLUMN,
+    GREEN,
+    GREY,
+    MARKERS,
+    ORANGE,
+    PALETTE,
+    PURPLE,
+    VERMILION,
+    finished,
+    line,
+    log_axes,
+    nth_style,
+)  # fmt: skip
+from cdsa_bounds.solver.curves import SERIES, Curves
+from cdsa_bounds.verification.bands import pointwise_interval
+from cdsa_bounds.verification.theorems import rounding_floor
+
+ITERATION = "iteration $k$"
+ENGINES = {"monte-carlo": "Monte Carlo", "exact": "exact", "external": "your curve"}
+FORM_STYLES: dict[Form, dict[str, Any]] = {
+    "printed": {"color": VERMILION, "linestyle": "--"},
+    "repaired": {"color": GREEN, "linestyle": "-."},
+}
+
+
+def curves_figure(curves: Mapping[str, Curves]) -> Figure:
+    axes = log_axes(ITERATION, "MSE")
+    for index, (label, found) in enumerate(curves.items()):
+        _measured(axes, found, label, **nth_style(index))
+    return finished(axes)
+
+
+def bounds_figure(result: CaseResult) -> Figure:
+    axes, k = log_axes(ITERATION, "MSE"), result.curves.k
+    _truth(axes, result, np.ones(len(k)))
+    if result.iterated:  # it can grow without limit at first, which would flatten everything else
+        highest = 1e12 * np.nanmax(result.curves.mean["mse"])
+        iterated = np.where(result.iterated["mse"] < highest, result.iterated["mse"], np.nan)
+        line(axes, k, iterated, "iterated bound", color=PURPLE)
+    for form in FORMS:
+        bound = BOUNDS[form]["theorem-4.1"]
+        if not result.theory.unmet(bound.hypotheses):
+            line(axes, k, result.theory.curve(bound, k), f"Theorem 4.1, {form}", **FORM_STYLES[form])
+    if result.asymptote:
+        line(axes, k, result.asymptote.limit / (k + result.offset), "asymptote", color=GREY, linestyle=":")
+    if result.fit:
+        window = k[k >= result.fit.window[0]]
+        line(axes, window, result.fit(window), "fit", color=ORANGE, linestyle="--")
+    return finished(axes)
+
+
+def constant_figure(result: CaseResult) -> Figure:
+    """n·t·MSE, whose limit is the leading constant."""
+    axes, k = log_axes(ITERATION, r"$n\,t\cdot$MSE", "linear"), result.curves.k
+    _truth(axes, result, (result.n or 1) * (k + result.offset))
+    levels = leading_constants(result)
+    styles: dict[str, Any] = {"true limit": {"color": GREY, "linestyle": ":"}, **FORM_STYLES}  # type: ignore[dict-item]
+    for name, level in levels.items():
+        axes.axhline(level, label=f"{name}: {number(level)}", **styles[name])
+    if max(levels.values()) > 8 * min(levels.values()) > 0 or axes.dataLim.ymax > 4 * max(levels.values()):
+        axes.set_yscale("log")
+        axes.minorticks_off()
+    else:
+        axes.set_ylim(0)
+    return finished(axes)
+
+
+def leading_constants(result: CaseResult) -> dict[str, float]:
+    """The limit of n·t·MSE by each form of Theorem 4.1 that applies, and in truth."""
+    theory, n = result.theory, result.n or 1
+    forms = [form for form in FORMS if not theory.unmet(BOUNDS[form]["theorem-4.1"].hypotheses)]
+    levels: dict[str, float] = {form: n * theory.floats(form)[s.C1] for form in forms}
+    return levels | ({"true limit": n * result.asymptote.limit} if result.case and result.asymptote else {})
+
+
+def series_figure(result: CaseResult) -> Figure:
+    axes, curves = log_axes(ITERATION, "squared error"), result.curves
+    floor = rounding_floor(result.theory, curves)
+    for index, name in enumerate(name for name in SERIES[1:] if name in curves.mean):
+        mean = np.where(curves.mean[name] > floor, curves.mean[name], np.nan)
+        line(axes, curves.k, mean, f"${name[0]}_{name[1]}$", **nth_style(index))
+    return finished(axes)
+
+
+def slack_figure(factors: Mapping[str, float]) -> Figure:
+    height = 0.5 + 0.16 * len(factors)
+    figure = Figure(figsize=(COLUMN, height))
+    axes = figure.add_axes((0.5, 0.42 / height, 0.47, 1 - 0.46 / height))
+    axes.barh(list(factors), np.log10(list(factors.values())), color=BLUE)
+    axes.set(xlabel=r"$\log_{10}$(bound / truth)", ylim=(len(factors) - 0.4, -0.6), axisbelow=True)
+    axes.tick_params(axis="y", labelsize=7, length=0)
+    axes.grid(axis="y", visible=False)
+    return figure
+
+
+def transient_figure(transients: Transients) -> Figure:
+    axes = log_axes(r"$n/(1-\rho)^2$", "transient time $K_T$")
+    for index, fit in enumerate(transients.fits):
+        cases = [c for c in transients.cases if (c.topology, c.beta) == (fit.topology, fit.beta) and c.K_T and c.scale]
+        scale, time = (np.array([getattr(case, name) for case in cases], float) for name in ("scale", "K_T"))
+        label = fit.topology + ("" if fit.slope is None else f", slope {fit.slope:.2f}")
+        colour = PALETTE[index % len(PALETTE)]
+        line(axes, scale, time, label, color=colour, marker=MARKERS[index % 7], markersize=4, fillstyle="none", lw=0)
+        if fit.slope is not None and fit.constant is not None:
+            axes.plot(scale, fit.constant * scale**fit.slope, color=colour, linewidth=0.6)
+        for case in (case for case in cases if case.interval):
+            axes.plot([case.scale] * 2, np.maximum(case.interval or (), 1), color=colour)
+    scale, theorem = _columns([(c.scale, c.theorem or np.nan) for c in transients.cases if c.scale])
+    line(axes, scale, theorem, "Theorem 4.2, repaired", color=BLACK, marker="_", markersize=5, lw=0)
+    line(axes, scale, scale, r"n/(1−ρ)²", color=GREY, linestyle=":", marker="")
+    return finished(axes)
+
+
+def _columns(points: Sequence[tuple[Any, Any]]) -> np.ndarray:
+    return np.array(sorted(points), float).reshape(-1, 2).T
+
+
+def _truth(axes: Axes, result: CaseResult, scale: np.ndarray) -> None:
+    _measured(axes, result.curves, ENGINES[result.curves.engine], scale, color=BLUE)
+    if result.exact and result.exact is not result.curves:
+        line(axes, result.curves.k, scale * result.exact.mean["mse"], "exact", color=BLACK, linewidth=0.6)
+
+
+def _measured(axes: Axes, curves: Curves, label: str, scale: np.ndarray | float = 1, **style: Any) -> None:
+    """The MSE, in its pointwise 95% band where that is narrow enough to draw."""
+    low, mean, high = (scale * curve for curve in pointwise_interval(curves, "mse"))
+    line(axes, curves.k, mean, label, **style)
+    shown = (curves.k > 0) & (low < high) & (high < 10 * mean) & (high < 1e100)
+    if shown.any():
+        axes.fill_between(curves.k[shown], low[shown], high[shown], color=style["color"], alpha=0.2, linewidth=0)

@@ -1,0 +1,130 @@
+"""What an experiment showed, in sentences computed from its results."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from cdsa_bounds.bounds.statements import FORMS, Form
+from cdsa_bounds.experiments.advice import advice
+from cdsa_bounds.experiments.checking import Checks
+from cdsa_bounds.experiments.evaluating import BASIS_NOTES
+from cdsa_bounds.experiments.results import CaseResult, Results
+from cdsa_bounds.reporting.document import interval, listing, number
+from cdsa_bounds.reporting.figures import leading_constants
+
+MOST_ADVICE = 3
+
+
+def featured(results: Results) -> CaseResult:
+    """The case that stands for a sweep: the first whose n is nearest 10."""
+    return min(results.cases, key=lambda case: abs(np.log((case.n or 10) / 10)))
+
+
+def findings(results: Results, checks: Checks) -> list[str]:
+    case, warnings = featured(results), [f"On {c.label}: {note}" for c in results.cases if (note := advice(c))]
+    about = [constant_sentence(case), _iterated(case), _rate(case)] if case.curves.diverged_at is None else []
+    prefix = f"On {case.label}: " if len(results.cases) > 1 else ""
+    sentences = [
+        *warnings[:MOST_ADVICE],
+        *_own(checks),
+        *bounds_sentences(results),
+        BASIS_NOTES[case.theory.basis] if case.iterated or not any(case.theory.failures.values()) else None,
+        *(prefix + sentence for sentence in about if sentence),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def bounds_sentences(results: Results) -> Iterator[str]:
+    """Which hypotheses the runs meet, and how the closed-form bounds fared."""
+    broken = list(dict.fromkeys(filter(None, featured(results).theory.failures.values())))
+    tallies = {form: _tally(results, form) for form in FORMS}
+    if not any(tallies.values()):
+        yield f"The run lies outside the paper's theorems, so their bounds neither hold nor fail: {'; '.join(broken)}."
+        return
+    if not broken:
+        yield "The run meets every hypothesis of the paper's theorems."
+    for form, tally in tallies.items():
+        yield tally or f"The {form} bounds do not apply: {'; '.join(broken)}."
+
+
+def constant_sentence(case: CaseResult) -> str | None:
+    levels, fit = leading_constants(case), case.fit
+    if not (fit and has_settled(case)):
+        return None
+    leading = fit.leading
+    sentence = f"n·t·MSE tends to {number(leading.value)} by the fit"
+    if leading.interval_999:
+        sentence += f" (99.9% interval: {interval(leading.interval_999)})"
+    if "true limit" in levels:
+        sentence += f", and its true limit is {number(levels['true limit'])}"
+    low, high = leading.interval_999 or (levels.get("true limit", leading.value),) * 2
+    for form in (form for form in FORMS if form in levels):
+        if levels[form] < low * (1 - 1e-9):
+            judged = "which is too small to be a bound"
+        else:
+            judged = (
+                "which lies above it" if levels[form] > high * (1 + 1e-9) else "which the run does not tell from it"
+            )
+        sentence += f". The {form} Theorem 4.1 gives {number(levels[form])}, {judged}"
+    return f"{sentence}."
+
+
+def has_settled(case: CaseResult) -> bool:
+    """Whether the curve ends at the 1/k rate, so that its slope and leading constant mean what they say."""
+    return bool(case.slope and not case.slope.differs_from(-1) and case.transient.value is not None)
+
+
+def _tally(results: Results, form: Form) -> str | None:
+    judged = [
+        (case, bound)
+        for case in results.cases
+        for bound in case.bounds
+        if bound.form == form and bound.judgement.verdict != "not-applicable"
+    ]
+    if not judged:
+        return None
+    counts = Counter(bound.judgement.verdict for _, bound in judged)
+    words = {"holds": "hold", "violated": "violated", "inconclusive": "inconclusive"}
+    parts = listing([f"{counts[verdict]} {word}" for verdict, word in words.items() if counts[verdict]])  # type: ignore[index]
+    across = f", over {len(results.cases)} cases" if len(results.cases) > 1 else ""
+    first = {b.source: (c, b) for c, b in reversed(judged) if b.judgement.verdict == "violated"}
+    violations = [
+        f"{source} from k = {number(b.judgement.first_violation)} on {c.label}" for source, (c, b) in first.items()
+    ]
+    return f"The {form} bounds{across}: {parts}." + (f" Violated: {'; '.join(violations)}." if violations else "")
+
+
+def _iterated(case: CaseResult) -> str | None:
+    if not case.iterated:
+        return None
+    verdict = next(bound.judgement.verdict for bound in case.iterated_bounds if bound.series == "mse")
+    truth = (case.exact or case.curves).mean["mse"]
+    ratios = case.iterated["mse"][truth > 0] / truth[truth > 0]
+    if np.isnan(ratios).all():
+        return None
+    outcome = "holds" if verdict == "holds" else f"is {verdict}"
+    return f"The iterated bound {outcome}, and is at most {number(np.nanmax(ratios), 3)} times the MSE."
+
+
+def _rate(case: CaseResult) -> str | None:
+    if case.slope is None:
+        return None
+    slope = f"{case.slope.estimate.value:.3f}".replace("-", "−")
+    sentence = f"The log-log slope for k from {interval(case.slope.window)} is {slope}"
+    if case.asymptote is None:
+        return f"{sentence}."
+    if not has_settled(case):
+        sentence += "; the run is still in its transient, so that is not the rate"
+    scale = f", beside n/(1−ρ)² = {number(case.case.network.transient_scale)}" if case.case else ""
+    return f"{sentence}. The transient time is {case.transient}{scale}."
+
+
+def _own(checks: Checks) -> Iterator[str]:
+    if checks.claims:
+        failed = list(dict.fromkeys(f"“{claim.name}” ({claim.verdict})" for claim in checks.claims if not claim.passed))
+        passed = sum(claim.passed for claim in checks.claims)
+        more = " and others" if len(failed) > 5 else ""
+        yield f"{passed} of your {len(checks.claims)} checks pass." + (
+            f" Not passing: {', '.join(failed[:5])}{more}." if failed else ""
+        )
