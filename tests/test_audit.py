@@ -1,10 +1,12 @@
 """The audit's verdicts, its evidence, and how both follow the formulas."""
 
 import json
+import re
 import shutil
 import subprocess
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 import sympy as sp
@@ -25,6 +27,8 @@ from cdsa_bounds.verification.ledger.refutation import long_run, refute
 from cdsa_bounds.verification.ledger.running import ALIASES, ledger, select
 from cdsa_bounds.verification.proofs import decide
 from cdsa_bounds.verification.proofs.notation import in_t
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 # The left and right sides of each counterexample, derived apart from the audit.
 FALSE_AS_PRINTED = {
@@ -242,3 +246,17 @@ def test_the_exported_obligations_are_unsatisfiable(tmp_path):
         solver = z3.Solver()
         solver.from_file(str(path))
         assert solver.check() == z3.unsat
+
+
+def test_the_examples_in_the_docs_run_and_the_added_claim_is_proved():
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / "audit.md").read_text(encoding="utf-8"), re.DOTALL):
+        exec(example, names)
+    book = Book("repaired", dict(ledger()))
+    names["enter"](book)
+    assert Auditor(book.claims, {}).outcome(("both-errors", "repaired")).verdict == "proved"
+
+
+def test_the_errata_list_every_typo(full):
+    text = (DOCS / "errata.md").read_text(encoding="utf-8").replace("\\*", "*")
+    assert [typo for typo in full.typos if f"| {typo.where} | {typo.printed} | {typo.reading} |" not in text] == []

@@ -1,6 +1,9 @@
 """The notation. A symbol's name is what users type and what JSON holds; `latex` sets it as the paper does."""
 
+from collections.abc import Mapping
+
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
 
 TEX: dict[sp.Symbol, str] = {}
 
@@ -12,8 +15,14 @@ def symbol(name: str, tex: str, positive: bool = False) -> sp.Symbol:
     return new
 
 
-def latex(expr: sp.Basic) -> str:
-    return sp.latex(expr, symbol_names=TEX)
+class Typesetter(LatexPrinter):
+    def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
+        """What is subtracted comes last: 1 − αμ."""
+        return sorted(super()._as_ordered_terms(expr, order), key=lambda term: term.could_extract_minus_sign())
+
+
+def latex(expr: sp.Basic, names: Mapping[sp.Symbol, str] = TEX) -> str:
+    return Typesetter({"symbol_names": names, "mul_symbol": r"\,"}).doprint(expr)
 
 
 # The network and the step policy.

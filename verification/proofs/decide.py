@@ -26,7 +26,7 @@ from cdsa_bounds.verification.proofs.smtlib import Encoding
 from cdsa_bounds.verification.proofs.z3_process import Answer, ask
 
 # (method, seed, effort) in turn. The order of the variables decides nlsat's speed, and each seed shuffles it.
-QUICK = (("smt", 0, 20_000), *(("nlsat", seed, 50_000) for seed in range(7)))
+QUICK = (("nlsat", 0, 50_000), ("smt", 0, 20_000), *(("nlsat", seed, 50_000) for seed in range(1, 7)))
 THOROUGH = tuple(("nlsat", seed, effort) for effort in (500_000, 10_000_000) for seed in range(3))
 WHOLE = (("smt+nlsat", 0, 200_000), ("nlsat", 0, 200_000))  # with integers kept whole
 SECONDS = 30.0  # the backstop on one question

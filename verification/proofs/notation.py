@@ -28,7 +28,7 @@ def placeholders(names: str, **assumptions: bool) -> list[sp.Symbol]:
 
 
 def latex(expr: sp.Basic) -> str:
-    return sp.latex(expr, symbol_names=TEX)
+    return s.latex(expr, TEX)
 
 
 t = symbol("t", "(k+K)", positive=True)

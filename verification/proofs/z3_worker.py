@@ -25,7 +25,7 @@ def answer(script: str, method: str, seed: int, effort: int) -> dict[str, Any]:
     else:
         solver = z3.SimpleSolver(context)
         solver.set("random_seed", seed, "arith.nl.nra", method == "smt+nlsat")
-    solver.set("rlimit", effort)
+    solver.set("rlimit", effort, "ctrl_c", False)
     solver.from_string(script)
     status = solver.check()
     model = solver.model() if status == z3.sat else {}
@@ -34,7 +34,7 @@ def answer(script: str, method: str, seed: int, effort: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and ends this process
-    z3.set_param("memory_max_size", MEGABYTES, "ctrl_c", False)
+    z3.set_param("memory_max_size", MEGABYTES)
     for line in sys.stdin:
         try:
             reply = answer(*json.loads(line))
