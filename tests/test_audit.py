@@ -174,6 +174,7 @@ def test_a_constant_that_is_too_small_breaks_its_step_with_a_witness():
         {s.X_hat: 2 * formula(s.X_hat), s.K: formula(s.K) + 5},
         {s.c5: formula(s.c5).xreplace({s.M_bar: formula(s.M_bar)})},
         {s.epsilon: sp.S.One},
+        {s.V1_hat: s.n * formula(s.V1_hat)},
     ],
 )
 def test_a_valid_override_leaves_the_theorem_standing(overrides):

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from cdsa_bounds.bounds import orders, printed
+from cdsa_bounds.bounds import printed
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.printed import slow
 from cdsa_bounds.bounds.symbols import K1, U1, V1, V2, K, L, L_theta, beta, mu, n, three_halves
@@ -47,8 +47,7 @@ def false_rates(book: Book) -> None:
     summed = lemma.formula.rhs - restart * s.X_hat / n + restart * U1_at_K1
     refuted("eq-44", "Recursion (B), summed", lemma.saying(at_most(U1, summed)), 10**6)
     refuted("lemma-4.1.2", "The average's error falls as 1/k", lemma, 10**6)
-    corollary = book.bound("corollary-4.1-U1").with_orders(orders.COROLLARY_4_1[0])
-    refuted("corollary-4.1-U1", "The average's error in x falls as 1/k", corollary, None)
+    refuted("corollary-4.1-U1", "The average's error in x falls as 1/k", book.bound("corollary-4.1-U1"), None)
 
     spread = L * sp.sqrt(V1) + L_theta * sp.sqrt(V2)
     squares = s.c8 * (L**2 * V1 + L_theta**2 * V2) + 2 * L * L_theta * sp.sqrt(V1 * V2)

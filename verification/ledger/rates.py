@@ -83,7 +83,10 @@ def enter(book: Book) -> None:
 
     first_rate(book, THETA)
     title = "The average's error falls as 1/k"
-    book.join("corollary-4.1", title, "corollary-4.1-U1", "corollary-4.1-U2")
+    book.enter(
+        "corollary-4.1-orders", "The orders of c6 and c6′", book.assuming(POLICY).with_orders(*orders.COROLLARY_4_1)
+    )
+    book.join("corollary-4.1", title, "corollary-4.1-U1", "corollary-4.1-U2", "corollary-4.1-orders")
     book.join("eq-49", title, "corollary-4.1-U1")
     if book.printed:
         return
@@ -146,9 +149,7 @@ def first_rate(book: Book, z: Side) -> None:
         learning = learning_error(p, "corollary-4.1-U2") if z.learnt else []
         return p.put(p.use(own(z, "eq-41")), p.use(f"lemma-4.1.1-{z.V}"), *learning)
 
-    statement = book.bound(id).with_orders(pick(z, *orders.COROLLARY_4_1))
-
-    @book.prove(id, f"The average's error in {pick(z, 'x', 'θ')} falls as 1/k", statement)
+    @book.prove(id, f"The average's error in {pick(z, 'x', 'θ')} falls as 1/k", book.bound(id))
     def _(p: Context, goal: sp.Le) -> Theorem:
         return envelope(p, z, goal, three_halves * beta, recursion)
 

@@ -102,8 +102,11 @@ class Question:
 
     def meeting(self, candidates: Iterable[Point]) -> Iterator[Point]:
         """The candidates that meet the hypotheses, once the symbols that these define are filled in."""
+        cheap = [relation for relation in self.given if not relation.free_symbols & self.encoding.defined.keys()]
         for candidate in candidates:
             point = {symbol: candidate.get(symbol, sp.S.One) for symbol in self.symbols}
+            if not satisfies({s: x for s, x in point.items() if s not in self.encoding.defined}, cheap):
+                continue
             try:
                 for symbol, formula in reversed(self.encoding.defined.items()):
                     point[symbol] = value(formula, point)
