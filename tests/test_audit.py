@@ -98,6 +98,14 @@ def test_a_proved_claim_rests_on_proved_ones_and_inherits_what_they_trust(full):
             assert set(dependency.trusted) <= set(claim.trusted)
 
 
+def test_the_missing_term_is_traced_from_its_step_to_the_theorem(full):
+    reached, pending = set(), [("theorem-4.1", "printed")]
+    while pending:
+        reached.add(key := pending.pop())
+        pending += [used for used in full[key].dependencies if full[used].verdict == "refuted" and used not in reached]
+    assert {id for id, _ in reached} >= {"lemma-4.1.2", "lemma-3.2.1-A", "eq-64"}
+
+
 def test_no_proved_claim_fails_on_a_run_of_unequal_agents(full):
     weights = sp.ImmutableMatrix([[3, 1], [1, 3]]) / 4
     run = Instance((3, -1), (1, 5), 13, weights, a=(1, sp.Rational(9, 8)), y=(1, -3), d=(2, 0), beta=sp.Rational(9, 4))

@@ -40,8 +40,7 @@ a = beta**2 * s.M_bar / (n * mu**2)
 spread = kappa_x**2 * v1 + r**2 * (c6_prime + v2)
 
 # Every ε in (0, 1] gives a bound. This one minimises C1.
-w = beta * r * sqrt(E1)
-best_epsilon = r * sqrt(E1) * (2 * beta - 1) / (w + sqrt(w**2 + (2 * beta - 1) * a))
+best_epsilon = (2 - 1 / beta) / (1 + sqrt(1 + (2 * beta - 1) * s.M_bar / (n * s.L_theta**2 * E1)))
 
 CONSTANTS = (
     Constant(Theta_hat, Max(s.A2, 9 * s.B2 / nu**2 + n * s.sigma2_theta / ((1 + s.M_theta) * C**2)), "(27)"),
@@ -64,8 +63,8 @@ CONSTANTS = (
         ),
         "(50) for θ",
     ),
-    Constant(epsilon, Piecewise((0, r <= 0), (Rational(1, 100), E1 <= 0), (best_epsilon, True)), "(50)"),
-    Constant(lam, Piecewise((0, r <= 0), (beta * r**2 / epsilon, True)), "(50)"),
+    Constant(epsilon, Piecewise((0, s.L_theta <= 0), (Rational(1, 100), E1 <= 0), (best_epsilon, True)), "(50)"),
+    Constant(lam, Piecewise((0, s.L_theta <= 0), (beta * r**2 / epsilon, True)), "(50)"),
     Constant(
         s.d3,
         lam * (E2 + v2)

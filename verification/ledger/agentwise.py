@@ -1,5 +1,7 @@
 """Appendix E as printed, which follows one agent at a time. Mixing moves error between agents, so (27) fails."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from cdsa_bounds.bounds import symbols as s
@@ -11,7 +13,7 @@ from cdsa_bounds.verification.ledger.instances import Instance
 from cdsa_bounds.verification.ledger.uniform import floor, stays_below
 from cdsa_bounds.verification.proofs.facts import Theorem
 from cdsa_bounds.verification.proofs.kernel import Context
-from cdsa_bounds.verification.proofs.notation import SCHEDULE, B1_i, at_most, placeholders
+from cdsa_bounds.verification.proofs.notation import SCHEDULE, B1_i, at_most, placeholders, symbol
 from cdsa_bounds.verification.proofs.vectors import THETA_I, X_I, X, norm
 
 before, after = norm(X_I.error), norm(X_I.error - X_I.sampled * alpha) ** 2
@@ -22,16 +24,17 @@ a, b, w = placeholders("a b w")
 # (81) is the interval from 0 to this root of its parabola. What (82) maximises rises with q, so R_i is the root too.
 ROOT = (sp.sqrt(2 * a) + sp.sqrt(2 * a + b)) ** 2
 R_i = ROOT.xreplace({a: pull, b: offset})
+SHORTHAND = {Theta_hat_i: symbol("Theta_hat_i", r"\hat{\Theta}_i"), R_i: symbol("R_i", "R_i")}
 
 
 def enter(book: Book) -> None:
     if not book.printed:
         return
-    scheduled = book.assuming(SCHEDULE)
+    scheduled = replace(book.assuming(SCHEDULE), shorthand=SHORTHAND)
     book.enter(
         "eq-27",
         "The error in θ stays bounded",
-        scheduled.saying(at_most(norm(THETA_I.error) ** 2, Theta_hat_i)),
+        book.assuming(SCHEDULE).saying(at_most(norm(THETA_I.error) ** 2, Theta_hat_i)),
         instance=Instance(theta0=(0, 4), k=1),
         note="An agent that starts at θ* inherits its neighbour's error. Only the sum over the agents is bounded.",
     )
@@ -64,7 +67,13 @@ def enter(book: Book) -> None:
         ("eq-82", "One step from inside the set (81)", scheduled.given(before**2 <= R_i).saying(at_most(after, R_i))),
         ("eq-83", "One step from anywhere", scheduled.saying(at_most(after, sp.Max(before**2, R_i, evaluate=False)))),
     ):
-        book.enter(id, title, statement, instance=inherited, note="It uses (27) for one agent.")
+        book.enter(
+            id,
+            title,
+            statement,
+            instance=inherited,
+            note="It uses (27) for one agent. R_i is the right end of the set (81).",
+        )
 
     @book.prove(
         "eq-85",
@@ -76,7 +85,9 @@ def enter(book: Book) -> None:
         radius = p.general("the root's size", at_most(8 * a + w, ROOT), [w <= b], {a: pull, b: offset, w: floor(X) / 3})
         return stays_below(p, X, goal, "the sum of the radii", p.summed(radius), p.define(s.Theta_hat))
 
-    @book.prove("eq-86", "The radius, simplified", book.assuming().saying(at_most(R_i, 11 * pull + 7 * floor(X) / 9)))
+    plain = replace(book.assuming(), shorthand=SHORTHAND)
+
+    @book.prove("eq-86", "The radius, simplified", plain.saying(at_most(R_i, 11 * pull + 7 * floor(X) / 9)))
     def _(p: Context, goal: sp.Le) -> Theorem:
         bound = at_most(ROOT, 11 * a + 7 * w / 9)
         return p.general("the root's size", bound, [b <= a + w / 3], {a: pull, b: offset, w: floor(X)})

@@ -8,6 +8,7 @@ import sympy as sp
 
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.statements import FORMS, Form
+from cdsa_bounds.verification.ledger.citations import CITATIONS
 from cdsa_bounds.verification.ledger.claims import Claim
 from cdsa_bounds.verification.ledger.instances import Instance, Values
 from cdsa_bounds.verification.ledger.refutation import refute
@@ -50,7 +51,7 @@ class Auditor:
         if key not in self.outcomes:
             outcome = self.outcomes[key] = Outcome()  # undecided meanwhile, so a circular proof fails
             (self.join if self.claims[key].parts else self.judge)(self.claims[key], outcome)
-            for dependency in outcome.dependencies:
+            for dependency in outcome.dependencies if outcome.verdict == "proved" else ():
                 outcome.record.trusted |= self.outcomes[dependency].record.trusted
         return self.outcomes[key]
 
@@ -59,27 +60,29 @@ class Auditor:
 
     def join(self, claim: Claim, outcome: Outcome) -> None:
         outcome.dependencies = [(part, claim.form) for part in claim.parts]
-        worst = min(
-            map(self.outcome, outcome.dependencies), key=lambda o: (o.verdict == "proved", o.verdict != "refuted")
-        )
+        parts = map(self.outcome, outcome.dependencies)
+        worst = min(parts, key=lambda part: ("refuted", "undecided", "proved").index(part.verdict))
         outcome.verdict, outcome.evidence = worst.verdict, worst.evidence
 
     def judge(self, claim: Claim, outcome: Outcome) -> None:
         def cite(id: str) -> Established:
             key = (id, claim.chain or claim.form)
-            key = (
-                key if key in self.claims else (id, "printed" if key[1] == "repaired" else "repaired")
-            )  # its only form
+            if key not in self.claims:  # it has only the other form
+                key = (id, "printed" if key[1] == "repaired" else "repaired")
             outcome.dependencies += [key] * (key not in outcome.dependencies)
             if self.outcome(key).verdict != "proved":
                 raise StepFailed(f"the use of {id}", f"{id} is not proved.")
-            cited = self.claims[key]
-            return Established(cited.statement.formula, cited.statement.hypotheses, self.definitions(cited))
+            used = self.claims[key]
+            return Established(used.statement.formula, used.statement.hypotheses, self.definitions(used))
 
         context = Context.of(claim.statement.hypotheses, self.definitions(claim), cite)
         outcome.record = context.record
+        cited = CITATIONS.get(claim.id, ()) if claim.form == "printed" else ()
+        outcome.dependencies = [(id, claim.form) for id in cited]
         try:
             self.prove(claim, context)
+            for id in cited:  # a claim is proved only if all that is listed under it is
+                cite(id)
             outcome.verdict = "proved"
         except StepFailed as failure:
             witness = {name: str(number) for name, number in failure.witness.items()}
@@ -119,9 +122,9 @@ class Auditor:
                 continue
             if excess:
                 return Counterexample(
-                    f"Any family of runs with the other inputs fixed and {order.regime.value}.",
+                    f"Take a family of runs with {order.regime.value}, and the other inputs fixed.",
                     {},
-                    f"a lower bound on the order of {order.quantity}, and its claimed order",
+                    f"The least order of {order.quantity}",
                     Quantity(str(excess), None),
                     Quantity(str(order.order), None),
                 )

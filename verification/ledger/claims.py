@@ -29,6 +29,7 @@ class Statement:
     formula: sp.Basic  # true, if it states only orders
     hypotheses: tuple[Condition, ...] = ()
     orders: tuple[Order, ...] = ()
+    shorthand: Mapping[sp.Expr, sp.Symbol] = field(default_factory=dict)  # for display alone
 
     def given(self, *conditions: Condition) -> "Statement":
         return replace(self, hypotheses=self.hypotheses + conditions)

@@ -1,6 +1,7 @@
 """Counterexamples. Nothing here calls a solver: the two sides are exact, or enclosed in rigorous intervals."""
 
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
 
 import sympy as sp
@@ -9,11 +10,12 @@ from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.verification.ledger.instances import MAX_STEPS, Instance, Values
 from cdsa_bounds.verification.ledger.results import Counterexample, Quantity
 from cdsa_bounds.verification.proofs.definitions import Definitions
-from cdsa_bounds.verification.proofs.exact import COMPARISONS, Undefined, Unsettled, enclose, sign
+from cdsa_bounds.verification.proofs.exact import COMPARISONS, Undefined, Unsettled, bits_of, enclose, sign
 from cdsa_bounds.verification.proofs.notation import Assumption, Condition, t
 from cdsa_bounds.verification.proofs.vectors import OPERANDS
 
-LONGEST = 60  # characters of an exact value that is shown whole
+LONGEST = 20  # characters of an exact value that is shown whole
+DIGITS = 6  # of the decimals that enclose a longer one
 
 
 @cache
@@ -55,23 +57,25 @@ def leading(bound: sp.Expr) -> sp.Expr:
 
 def quantity(number: sp.Expr) -> Quantity:
     low, high = enclose(number)
-    if not number.has(sp.Sum) and len(text := str(number)) <= LONGEST:
-        return Quantity(text, float(high))
-    unit = sp.Rational(10) ** (sp.floor(sp.log(abs(high).evalf(), 10).evalf()) - 8)
-    ends = (sp.floor(low / unit) * unit, sp.ceiling(high / unit) * unit)
-    return Quantity(f"[{float(ends[0]):.9g}, {float(ends[1]):.9g}]", float(high))
+    approx = float(high) if abs(high) < 10**300 else None
+    if not number.has(sp.Sum) and bits_of(number) < 4 * LONGEST and len(text := str(number)) <= LONGEST:
+        return Quantity(text, approx)
+    down, up = (
+        Context(DIGITS, rounding).divide(end.p, end.q) for end, rounding in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
+    )
+    return Quantity(f"[{down:g}, {up:g}]", approx)
 
 
 def compare(formula: sp.Basic, values: Values) -> tuple[str, sp.Expr, sp.Expr]:
     """What is compared, a lower bound on the left side, and the right side."""
     if values.k <= MAX_STEPS:
-        return "the left side and the right side", values.of(formula.lhs), values.of(formula.rhs)
+        return "The left side", values.of(formula.lhs), values.of(formula.rhs)
     if formula.lhs not in (s.mse, s.U1):
         raise Unsettled("only the error in x is followed in the long run")
     a, b = long_run(replace(values.instance, k=None), values[s.K])
     if values.instance.k is None:
-        return "(k+K) times each side as k → ∞, the left bounded from below", a, values.of(leading(formula.rhs))
-    return "a lower bound on the left side, and the right side", values.of(a / t - b / t**2), values.of(formula.rhs)
+        return "The limit of (k+K) times the left side", a, values.of(leading(formula.rhs))
+    return "A lower bound on the left side", values.of(a / t - b / t**2), values.of(formula.rhs)
 
 
 def refute(

@@ -13,7 +13,7 @@ class Quantity:
     """One side of a refuted inequality."""
 
     exact: str  # a rational, a radical, an enclosing interval or an order
-    approx: float | None  # None for an order
+    approx: float | None  # None for an order, or past the range of a float
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Counterexample:
 
     instance: str
     values: dict[str, str]
-    compares: str  # what the two sides are, in words
+    compares: str  # what `truth` is, in words that can open a sentence
     truth: Quantity
     claimed: Quantity
     kind: Literal["counterexample"] = "counterexample"
@@ -48,7 +48,7 @@ class Finding:
     verdict: Verdict
     statement: tuple[str, ...]  # LaTeX, one formula to an entry
     hypotheses: tuple[str, ...]  # plain text
-    dependencies: tuple[tuple[str, Form], ...]  # the (id, form) of each claim that it rests on directly
+    dependencies: tuple[tuple[str, Form], ...]  # what its proof cites, or the paper's if it is false as printed
     trusted: tuple[str, ...]  # the standard facts under it, its dependencies' included
     note: str
     evidence: Counterexample | FailedStep | None

@@ -32,7 +32,7 @@ from cdsa_bounds.verification.ledger.results import Audit, Finding, Verdict
 from cdsa_bounds.verification.ledger.typos import TYPOS
 from cdsa_bounds.verification.proofs.decide import exactly
 from cdsa_bounds.verification.proofs.facts import Trusted
-from cdsa_bounds.verification.proofs.notation import Assumption, latex, t
+from cdsa_bounds.verification.proofs.notation import Assumption, latex, substituted, t
 
 CHAPTERS = (preliminaries, descent, consensus, uniform, agentwise, rates, printed_rates, asymptotics, iterated)
 ALIASES = {  # equations that state a lemma or a part of one
@@ -101,10 +101,11 @@ def leaves(auditor: Auditor, key: Key) -> list[Claim]:
 def finding(auditor: Auditor, key: Key, recorded: Mapping[str, Mapping[str, Verdict]]) -> Finding:
     claim, outcome, formulas, hypotheses = auditor.claims[key], auditor.outcome(key), [], []
     for leaf in leaves(auditor, key):
-        formulas += [latex(leaf.statement.formula)] if leaf.statement.formula is not sp.true else []
+        shorthand = leaf.statement.shorthand
+        formulas += [latex(substituted(f, shorthand)) for f in [leaf.statement.formula] if f is not sp.true]
         formulas += [order.latex() for order in leaf.statement.orders]
         hypotheses += [
-            h.text if isinstance(h, Assumption) else str(h.xreplace({t: sp.Symbol("k + K")}))
+            h.text if isinstance(h, Assumption) else str(substituted(h, {t: sp.Symbol("k + K"), **shorthand}))
             for h in leaf.statement.hypotheses
         ]
         hypotheses += [order.regime.value for order in leaf.statement.orders]

@@ -4,6 +4,7 @@ A vector stacks one random row for each agent, and its norm is the root mean squ
 the solver a norm or an inner product is only a symbol; `facts` holds all that relates one to another.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -202,7 +203,8 @@ OPERANDS: dict[sp.Symbol, tuple[Vector, ...]] = {}  # of each norm and inner pro
 
 
 def measure(tex: str, operands: tuple[Vector, ...], **assumptions: bool) -> sp.Symbol:
-    new = symbol(tex, tex, **assumptions)
+    name = re.sub(r"\\(left|right)?", "", tex.replace(r"\|", "‖").replace(r"\langle", "⟨").replace(r"\rangle", "⟩"))
+    new = symbol(name, tex, **assumptions)
     if OPERANDS.setdefault(new, operands) != operands:
         raise ValueError(f"two different quantities are written {tex}")
     return new
