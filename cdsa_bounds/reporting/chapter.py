@@ -1,13 +1,14 @@
 """The report on one experiment."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from cdsa_bounds.experiments.checking import own_checks
 from cdsa_bounds.experiments.comparisons import LEARNING_SHARE, comparisons
 from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.statements import paper_statements
-from cdsa_bounds.experiments.transients import of_results
+from cdsa_bounds.experiments.transients import Transients, of_results
 from cdsa_bounds.reporting import figures, tables
 from cdsa_bounds.reporting.document import Badge, Block, Bullets, Figure, Paragraph, Section, Table, listing, number
 from cdsa_bounds.reporting.findings import featured, findings
@@ -20,11 +21,16 @@ def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: b
     """`stem` starts the names of its figures and tables. A brief chapter details only its featured case."""
     experiment, case = results.experiment, featured(results)
     checks = own_checks(experiment, results.cases)
+    is_study = len(results.cases) > MOST_DETAILED
+    sweeps = islice(_sweep_figures(stem, results), 1 if brief and is_study else None)
     blocks: list[Block | None] = [Bullets(findings(results, checks))]
-    blocks += [*_sweep_figures(stem, results), *_case_figures(stem, case)]
+    if is_study:
+        blocks += [*_transient_figure(stem, of_results(results.cases))]
+    blocks += [*sweeps, *(() if brief and is_study else _case_figures(stem, case))]
     if len(case.curves.mean) > 1 and not brief:
         blocks.append(Figure(f"{stem}series", f"The errors (19)–(20) on {case.label}.", figures.series_figure(case)))
-    blocks.append(tables.summary_table(stem, results))
+    summary = tables.summary_table(stem, results)
+    blocks.append(Section("Slopes and leading constants", [summary], True) if is_study else summary)
     if checks.claims:
         blocks.append(tables.checks_table(stem, checks))
     if statements := paper_statements(results):
@@ -36,7 +42,7 @@ def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: b
         Section(
             "Hypotheses and verdicts", [tables.hypotheses_table(stem, case), tables.verdicts_table(stem, case)], brief
         ),
-        _transient(stem, results, folded=brief and len(results.cases) <= MOST_DETAILED),
+        _transient(stem, results, brief, drawn=not (is_study or brief)),
         _comparators(stem, case, checkpoints, brief),
         _slack(stem, case, brief),
         Section("Fit and constants", _numbers(stem, case, formulas=not brief), brief),
@@ -74,13 +80,20 @@ def _case_figures(stem: str, case: CaseResult) -> Iterator[Figure]:
         yield Figure(f"{stem}constant", caption, figures.constant_figure(case))
 
 
-def _transient(stem: str, results: Results, folded: bool) -> Section:
+def _transient_figure(stem: str, transients: Transients) -> Iterator[Figure]:
+    if sum(bool(case.K_T and case.scale) for case in transients.cases) > 1:
+        caption = "The measured K_T against n/(1−ρ)², with the line fitted to each topology."
+        yield Figure(f"{stem}transient", caption, figures.transient_figure(transients))
+
+
+def _transient(stem: str, results: Results, folded: bool, drawn: bool) -> Section:
     transients, factor = of_results(results.cases), results.experiment.spec.transient.factor
     blocks: list[Block] = [
-        Paragraph(f"K_T is the last k at which the MSE exceeds {factor:g} times its asymptote, and 0 if it never does.")
+        Paragraph(
+            f"K_T is the last k at which the MSE exceeds {factor:g} times its asymptote, and 0 if it never does."
+        ),
+        *(_transient_figure(stem, transients) if drawn else ()),
     ]
-    if sum(bool(case.K_T and case.scale) for case in transients.cases) > 1:
-        blocks.append(Figure(f"{stem}transient", "K_T against n/(1−ρ)².", figures.transient_figure(transients)))
     if any(fit.gap_exponent is not None for fit in transients.fits):
         blocks.append(tables.transient_fits_table(stem, transients))
     return Section("Transient time", [*blocks, tables.transient_table(stem, transients)], folded)

@@ -17,6 +17,7 @@ STYLES = {
     "undecided": {"facecolor": "#EEEEEE", "edgecolor": GREY, "linewidth": 0.8, "linestyle": "--"},
     "proved": {"facecolor": "#D6ECF8", "edgecolor": "#0072B2", "linewidth": 0.5},
 }
+ROW = 9  # boxes
 SHORT = {"lemma": "L {}", "corollary": "Cor {}", "theorem": "Thm {}", "eq": "({})"}
 
 
@@ -61,12 +62,14 @@ def _box(claim: str) -> str:
 
 def _layout(graph: nx.DiGraph) -> dict[str, tuple[float, int]]:
     """Layers by depth, each ordered by where its neighbours stand, which keeps edges short."""
-    depth = {node: row for row, layer in enumerate(nx.topological_generations(graph)) for node in layer}
-    for node in reversed(list(nx.topological_sort(graph))):
-        depth[node] = min((depth[later] - 1 for later in graph.successors(node)), default=depth[node])
-    layers = [sorted(node for node in graph if depth[node] == row) for row in range(max(depth.values()) + 1)]
+    layers: list[list[str]] = []
+    waiting = set(graph)
+    while waiting:  # from the bottom up, the statements with the most under them first
+        ready = [node for node in waiting if waiting.isdisjoint(graph.successors(node))]
+        layers.insert(0, sorted(ready, key=lambda node: (-len(nx.ancestors(graph, node)), node))[:ROW])
+        waiting -= set(layers[0])
     x = dict.fromkeys(graph, 0.5)
     for layer in [*layers, *reversed(layers)] * 4:
         layer.sort(key=lambda node: float(np.mean([x[other] for other in (node, *nx.all_neighbors(graph, node))])))
         x |= {node: (index + 0.5) / len(layer) for index, node in enumerate(layer)}
-    return {node: (x[node], depth[node]) for node in graph}
+    return {node: (x[node], row) for row, layer in enumerate(layers) for node in layer}

@@ -36,7 +36,12 @@ def verdict_table(audit: PaperAudit, name: str, caption: str, headlines: bool) -
 def errata_section(audit: PaperAudit, folded: bool = False) -> Section:
     found = {(claim.id, claim.form): claim for claim in audit.claims}
     blocks: list[Block] = []
-    for claim in (claim for claim in audit.claims if claim.verdict == "refuted"):
+    refuted = [claim for claim in audit.claims if claim.verdict == "refuted"]
+    for claim in refuted:
+        if any(
+            other.headline and set(claim.statement) <= set(other.statement) for other in refuted if other is not claim
+        ):
+            continue  # it is a part of a lemma that is listed whole
         parts: list[Block] = [Paragraph("As printed:"), *map(Math, claim.statement)]
         parts.append(Paragraph(f"{claim.note} Counterexample: {evidence_text(claim)}".strip()))
         if (repair := found.get((claim.id, "repaired"))) and repair is not claim:
@@ -71,7 +76,7 @@ def audit_section(audit: PaperAudit) -> Section:
     graphs = [
         Figure(
             f"dependencies-{form}",
-            f"The {form} statements, each below those that it rests on.",
+            f"The {form} statements, each below those that it cites. A proof uses only the proved parts of a box.",
             dependency_figure(audit, form),
         )
         for form in FORMS

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cdsa_bounds.bounds.statements import FORMS, Form
+from cdsa_bounds.bounds.statements import ASSUMPTIONS, FORMS, Form
 from cdsa_bounds.experiments.advice import advice
 from cdsa_bounds.experiments.checking import Checks
 from cdsa_bounds.experiments.evaluating import BASIS_NOTES
 from cdsa_bounds.experiments.results import CaseResult, Results
+from cdsa_bounds.experiments.transients import of_results
 from cdsa_bounds.reporting.document import interval, listing, number
 from cdsa_bounds.reporting.figures import leading_constants
 
 MOST_ADVICE = 3
+LOOSE = 100  # a bound this many times the truth would hold for many a wrong constant
 
 
 def featured(results: Results) -> CaseResult:
@@ -23,14 +25,15 @@ def featured(results: Results) -> CaseResult:
 
 def findings(results: Results, checks: Checks) -> list[str]:
     case, warnings = featured(results), [f"On {c.label}: {note}" for c in results.cases if (note := advice(c))]
-    about = [constant_sentence(case), _iterated(case), _rate(case)] if case.curves.diverged_at is None else []
-    prefix = f"On {case.label}: " if len(results.cases) > 1 else ""
+    about = [constant_sentence(case), _looseness(case), _rate(case)] if case.curves.diverged_at is None else []
+    opening = f"On {case.label}, the" if len(results.cases) > 1 else "The"
     sentences = [
         *warnings[:MOST_ADVICE],
         *_own(checks),
+        *_scaling(results),
         *bounds_sentences(results),
-        BASIS_NOTES[case.theory.basis] if case.iterated or not any(case.theory.failures.values()) else None,
-        *(prefix + sentence for sentence in about if sentence),
+        BASIS_NOTES[case.theory.basis] if not case.theory.unmet(ASSUMPTIONS["repaired"]) else None,
+        *(f"{opening} {sentence}" for sentence in about if sentence),
     ]
     return [sentence for sentence in sentences if sentence]
 
@@ -49,15 +52,16 @@ def bounds_sentences(results: Results) -> Iterator[str]:
 
 
 def constant_sentence(case: CaseResult) -> str | None:
+    """This and the other sentences about one case follow the word "the"."""
     levels, fit = leading_constants(case), case.fit
     if not (fit and has_settled(case)):
         return None
     leading = fit.leading
-    sentence = f"n·t·MSE tends to {number(leading.value)} by the fit"
+    sentence = f"fitted limit of n·t·MSE is {number(leading.value)}"
     if leading.interval_999:
         sentence += f" (99.9% interval: {interval(leading.interval_999)})"
     if "true limit" in levels:
-        sentence += f", and its true limit is {number(levels['true limit'])}"
+        sentence += f", and the true limit is {number(levels['true limit'])}"
     low, high = leading.interval_999 or (levels.get("true limit", leading.value),) * 2
     for form in (form for form in FORMS if form in levels):
         if levels[form] < low * (1 - 1e-9):
@@ -95,27 +99,41 @@ def _tally(results: Results, form: Form) -> str | None:
     return f"The {form} bounds{across}: {parts}." + (f" Violated: {'; '.join(violations)}." if violations else "")
 
 
-def _iterated(case: CaseResult) -> str | None:
+def _looseness(case: CaseResult) -> str | None:
     if not case.iterated:
         return None
     verdict = next(bound.judgement.verdict for bound in case.iterated_bounds if bound.series == "mse")
     truth = (case.exact or case.curves).mean["mse"]
-    ratios = case.iterated["mse"][truth > 0] / truth[truth > 0]
-    if np.isnan(ratios).all():
+    known = (truth > 0) & ~np.isnan(case.iterated["mse"])
+    if not known.any():
         return None
-    outcome = "holds" if verdict == "holds" else f"is {verdict}"
-    return f"The iterated bound {outcome}, and is at most {number(np.nanmax(ratios), 3)} times the MSE."
+    sentence = (
+        f"iterated bound {'holds' if verdict == 'holds' else f'is {verdict}'}, and up to k = "
+        f"{number(case.curves.k[known][-1])} it is at most {number(max(case.iterated['mse'][known] / truth[known]), 3)} "
+        "times the MSE."
+    )
+    slacks = [bound.judgement.slack for bound in case.bounds if bound.id == "theorem-4.1" and bound.judgement.slack]
+    if slacks and min(slacks) > LOOSE:
+        sentence += f" Theorem 4.1 stays over {number(min(slacks), 2)} times the MSE in this run, so its holding is weak evidence."
+    return sentence
+
+
+def _scaling(results: Results) -> Iterator[str]:
+    fits = [fit for fit in of_results(results.cases).fits if fit.slope is not None]
+    if fits:
+        powers = listing([f"{fit.slope:.2f} ({fit.topology})" for fit in fits])
+        yield f"The transient time grows as n/(1−ρ)² to the power {powers}. Theorem 4.2 allows at most 1."
 
 
 def _rate(case: CaseResult) -> str | None:
     if case.slope is None:
         return None
     slope = f"{case.slope.estimate.value:.3f}".replace("-", "−")
-    sentence = f"The log-log slope for k from {interval(case.slope.window)} is {slope}"
+    sentence = f"log-log slope for k from {interval(case.slope.window)} is {slope}"
     if case.asymptote is None:
         return f"{sentence}."
     if not has_settled(case):
-        sentence += "; the run is still in its transient, so that is not the rate"
+        sentence += "; those k are still in the transient, so that is not the rate"
     scale = f", beside n/(1−ρ)² = {number(case.case.network.transient_scale)}" if case.case else ""
     return f"{sentence}. The transient time is {case.transient}{scale}."
 

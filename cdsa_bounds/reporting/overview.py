@@ -16,7 +16,7 @@ def paper_report(audit: PaperAudit, runs: Mapping[str, Results], chapters: Seque
         "CDSA: what holds, and what does not",
         [
             Paragraph(f"A machine check of {PAPER}. Every verdict and figure on this page was computed for it."),
-            Bullets([*_proofs(audit), *_measurements(runs)]),
+            Bullets([*_main_result(audit, runs), *_proofs(audit), *_measurements(runs)]),
             verdict_table(audit, "headlines", "The lemmas and theorems.", headlines=True),
             *chapters,
             audit_section(audit),
@@ -25,13 +25,21 @@ def paper_report(audit: PaperAudit, runs: Mapping[str, Results], chapters: Seque
     )
 
 
+def _main_result(audit: PaperAudit, runs: Mapping[str, Results]) -> Iterator[str]:
+    if audit["theorem-4.1", "printed"].verdict == audit["eq-64", "printed"].verdict == "refuted":
+        yield (
+            "The leading constant of Theorem 4.1 is false as printed. Step (64) drops the error in learning θ, which "
+            "is of order 1/(nk) too."
+        )
+    if sentence := constant_sentence(featured(runs["coupled"])):
+        yield f"In simulation with a noisy θ, the {sentence}"
+
+
 def _proofs(audit: PaperAudit) -> Iterator[str]:
     printed = [claim for claim in audit.claims if claim.headline and claim.form == "printed"]
     for verdict, words in (("refuted", "False as printed"), ("proved", "True as printed"), ("undecided", "Undecided")):
         if names := [name_of(claim) for claim in printed if claim.verdict == verdict]:
             yield f"{words}: {listing(names)}."
-    if audit["eq-64", "printed"].verdict == "refuted":
-        yield "The main slip is step (64), which drops the error in learning θ. That error is of order 1/(nk) too."
     repaired = [claim for claim in audit.claims if claim.form == "repaired"]
     if open_claims := [name_of(claim) for claim in repaired if claim.verdict != "proved"]:
         yield f"Of the repaired statements, these are not proved: {listing(open_claims)}."
@@ -40,8 +48,6 @@ def _proofs(audit: PaperAudit) -> Iterator[str]:
 
 
 def _measurements(runs: Mapping[str, Results]) -> Iterator[str]:
-    if sentence := constant_sentence(featured(runs["coupled"])):
-        yield f"In simulation with a noisy θ, {sentence}"
     paths = {
         name: fit
         for name in ("hard-transient", "coupled-transient")

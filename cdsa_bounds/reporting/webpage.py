@@ -1,15 +1,18 @@
 """A report as one HTML page that needs no network."""
 
 import base64
+import re
 from collections.abc import Mapping
 from functools import cache
 from xml.etree import ElementTree
 
 import ziamath
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from cdsa_bounds.reporting.document import Section
+
+SUBSCRIPTED = re.compile(r"\b(K(?=_T)|[fhxθ](?=_i))_([Ti])\b")
 
 
 def webpage(document: Section, images: Mapping[str, bytes], footer: str) -> str:
@@ -32,6 +35,7 @@ def webpage(document: Section, images: Mapping[str, bytes], footer: str) -> str:
         footer=footer,
         kind=lambda block: type(block).__name__,
         typeset=typeset,
+        prose=lambda text: Markup(SUBSCRIPTED.sub(r"\1<sub>\2</sub>", escape(text))),
         image=lambda figure: base64.b64encode(images[figure.name]).decode(),
         glyphs=lambda: Markup("".join(glyphs.values())),
     )

@@ -155,7 +155,6 @@ def read_table(path: Path, key: str, locate: Callable[[Sequence[Row]], tuple[int
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
-                float_precision="round_trip",
                 low_memory=False,
             )
         except (csv.Error, pd.errors.ParserError) as error:

@@ -1,0 +1,142 @@
+"""Fits, bands and transient times, on curves whose truth is known."""
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import cdsa_bounds as cdsa
+from cdsa_bounds.bounds import symbols as s
+from cdsa_bounds.reporting.findings import has_settled
+from cdsa_bounds.solver.curves import Curves, log_marks
+from cdsa_bounds.verification.fit import fit_envelope, fit_slope
+from cdsa_bounds.verification.judgement import judge, judge_order
+from cdsa_bounds.verification.transient import Asymptote, measure
+
+K = log_marks(10**5)[1:]
+
+
+def noisy(truth, paths, seed=0):
+    """Squared Gaussians, correlated along each path as those of SGD are."""
+    rng, error = np.random.default_rng(seed), np.empty((paths, len(K)))
+    error[:, 0] = rng.standard_normal(paths)
+    for j in range(1, len(K)):
+        memory = (K[j - 1] / K[j]) ** 2.5
+        error[:, j] = memory * error[:, j - 1] + np.sqrt(1 - memory**2) * rng.standard_normal(paths)
+    return Curves.sampled(K, {"mse": truth * error**2})
+
+
+def verdict(curves, bound):
+    return judge(curves, s.mse, sp.S(bound), {}, curves.k > 0)
+
+
+def ridge(steps):
+    sections = {"problem": {"kind": "ridge"}, "network": {"topology": "path", "n": 10}}
+    return cdsa.run(sections | {"run": {"engine": "exact", "steps": steps}}).cases[0]
+
+
+def test_slopes_of_the_exact_ridge_curve():
+    late, early = ridge(10**5), ridge(1000)
+    assert late.slope.estimate.value == pytest.approx(-1.008, abs=2e-3)
+    assert early.slope.estimate.value == pytest.approx(-1.556, abs=5e-3)
+    assert has_settled(late)
+    assert not has_settled(early)
+    assert (early.transient.value, str(early.transient)) == (None, "not reached: K_T > 1,000")
+
+
+def test_a_slope_is_fitted_in_relative_error():
+    values = 5 / K**2.0 * (1 + 0.2 * np.random.default_rng(0).standard_normal(len(K)))
+    standard_error = 0.2 / (np.log(K).std() * len(K) ** 0.5)
+    assert fit_slope(Curves("external", K, {"mse": values}), 1).estimate.value == pytest.approx(
+        -2, abs=4 * standard_error
+    )
+
+
+def test_the_envelope_of_an_exact_curve():
+    t = K + 9.0
+    fit = fit_envelope(Curves.exact(K, {"mse": 3 / (10 * t) + 2 / t**1.5 + 40 / t**2}), 10, 9)
+    assert fit.coefficients == pytest.approx((3, 2, 40), rel=1e-8)
+    falling_short = fit_envelope(Curves.exact(K, {"mse": 3 / t - 5 / t**2}), 1, 9)
+    assert min(falling_short.coefficients) >= 0
+    assert falling_short.unconstrained[2].value == pytest.approx(-5)
+
+
+def test_intervals_cover_at_their_level():
+    fits = [fit_envelope(noisy(3 / K + 50 / K**2.0, 100, seed), 1, 0) for seed in range(100)]
+    covered = np.mean([fit.leading.interval_95[0] <= 3 <= fit.leading.interval_95[1] for fit in fits])
+    zero = np.mean([fit.unconstrained[1].could_be_zero for fit in fits])
+    assert min(covered, zero) >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / 100)
+    assert np.median([np.ptp(fit.leading.interval_95) for fit in fits]) < 0.6
+
+
+def test_coupled_tells_the_true_constant_from_the_printed_one():
+    case = cdsa.run("coupled", steps=3000).cases[0]
+    low, high = case.fit.leading.interval_999
+    assert 1.8 < low < 387 / 125 < high
+    assert {b.judgement.verdict for b in case.bounds if b.form == "repaired" and b.id != "theorem-4.2"} == {"holds"}
+
+
+def test_exact_curves_violate_only_printed_bounds():
+    sections = {"problem": {"kind": "coupled"}, "network": {"topology": "path", "n": 1}, "stepsize": {"beta": 3}}
+    bounds = cdsa.run(sections, steps=10**9).cases[0].bounds
+    failing = {(bound.id, bound.form) for bound in bounds if bound.judgement.verdict != "holds"}
+    assert failing == {(name, "printed") for name in ("lemma-4.1.2", "corollary-4.1-U1", "theorem-4.1")}
+
+
+def test_the_papers_ridge_run_is_outside_the_theorems():
+    assert {bound.judgement.verdict for bound in ridge(100).bounds} == {"not-applicable"}
+
+
+def test_bands():
+    curves = noisy(1 / K, 2000)
+    assert verdict(curves, 1 / s.k).verdict == "holds"
+    assert verdict(curves, 2 / s.k).slack == pytest.approx(2, rel=0.15)
+    assert verdict(curves, 0.8 / s.k).verdict == "violated"
+    assert verdict(curves, 2 / s.k - sp.Rational(1, 500)).first_violation in K[(K >= 500) & (K < 700)]
+    assert [verdict(noisy(1 / K, paths), 30 / s.k).verdict for paths in (1, 2, 200)] == ["inconclusive"] * 2 + ["holds"]
+    assert judge(curves, s.mse, 1 / s.k, {}, K > 10**6).verdict == "inconclusive"
+    assert judge(curves, s.V1, 1 / s.k, {}, K > 0).verdict == "inconclusive"
+
+
+def test_a_bare_mean_says_what_was_not_tested():
+    found = verdict(Curves("external", K, {"mse": 1 / K}), 2 / s.k)
+    assert found.verdict == "holds"
+    assert "sampling error was not tested" in found.detail
+
+
+@pytest.mark.parametrize(
+    ("mse", "expected"), [(1 / K, "holds"), (K[:20] ** -76.0, "violated"), (np.nan * K, "violated")]
+)
+def test_an_order_check(mse, expected):
+    assert judge_order(Curves("external", K[: len(mse)], {"mse": mse}), "mse", 1, 0.1, None, np.inf).verdict == expected
+
+
+def test_a_bound_of_zero_allows_rounding_error():
+    sections = {"network": {"topology": "complete", "n": 4}, "claim": {"name": "agree", "bound": "V2 <= 0"}}
+    outcomes = [
+        cdsa.check(sections, curves={"k": [1, 2], "mse": [1, 1], "V2": [error, 0]}).passed for error in (1e-30, 1e-20)
+    ]
+    assert outcomes == [True, False]
+
+
+def test_the_transient_time_of_a_known_curve():
+    truth = 1 / K + 500.5 / K**2.0  # twice its asymptote at k = 500.5
+    assert measure(Curves.exact(K, {"mse": truth}), Asymptote(1, 0)).value == 500
+    low, high = measure(noisy(truth, 2000), Asymptote(1, 0)).interval
+    assert 350 < low < high < 700
+    assert measure(noisy(truth, 2), Asymptote(1, 0)).value is None
+
+
+def test_transient_times_and_their_slope():
+    sections = {"problem": {"kind": "hard"}, "network": {"topology": ["path", "complete"], "n": [10, 20, 100]}}
+    found = cdsa.transient(sections | {"stepsize": {"beta": 3}})
+    assert [case.K_T for case in found.cases] == [25_485, 848_681, pytest.approx(2.68454e9, rel=1e-5), 0, 0, 0]
+    path, complete = found.fits
+    assert (path.slope, path.gap_exponent) == pytest.approx((1, -2), abs=0.02)
+    assert complete.slope is None
+
+
+def test_monte_carlo_finds_its_own_horizon():
+    sections = {"problem": {"kind": "hard"}, "network": {"topology": "path", "n": 10}, "stepsize": {"beta": 3}}
+    case = cdsa.transient(sections | {"run": {"engine": "monte-carlo"}}).cases[0]
+    low, high = case.interval
+    assert abs(case.K_T - 25_485) < high - low < 25_485
