@@ -41,9 +41,7 @@ def covers(interval: tuple[float, float] | None, value: float) -> bool:
 
 def main(seeds: int) -> None:
     print(f"Shares of {seeds} seeds.\n")
-    print(
-        "| Run | Paths | 95% covers the constant | 99.9% covers it | 95% covers K_T | True curve violated | 20% too low, caught |"
-    )
+    print("| Run | Paths | Constant, 95% | Constant, 99.9% | K_T, 95% | True curve violated | 20% low, caught |")
     print("|---|---|---|---|---|---|---|")
     for kind, n, steps, paths in SETTINGS:
         exact = run(kind, n, steps=steps, engine="exact")

@@ -14,6 +14,7 @@ import cdsa_bounds
 from cdsa_bounds.solver.sampling import simulation
 
 SAMPLED = COUPLED + 'engine = "monte-carlo"\n'
+LOGISTIC = COUPLED.replace("coupled", "logistic").replace("beta = 3", 'alpha = "1/(k+9)"')
 QUADRATIC = COUPLED.replace('"coupled"', '"quadratic"\n{}')
 CUSTOM = COUPLED.replace('"coupled"', '"custom"\nx = ["x"]\ntheta = ["t"]\n{}')
 
@@ -37,7 +38,7 @@ def verdicts(done):
         (COUPLED.replace("2000", "0"), ["run.steps", "greater than or equal to 1"]),
         (COUPLED.replace("2000", "true"), ["run.steps", "number"]),
         (SAMPLED.replace("2000", "1e15"), ["run.steps", "exact"]),
-        (COUPLED.replace("coupled", "logistic").replace("beta = 3", 'alpha = "1/(k+9)"') + 'engine = "exact"', ["run.engine", "do not close"]),
+        (LOGISTIC + 'engine = "exact"', ["run.engine", "do not close"]),
         (COUPLED.replace('"path"', "path"), ["not valid TOML", "line 5"]),
         (COUPLED.replace("coupled", "rigde"), ["problem.kind", "did you mean ridge"]),
         (CUSTOM.format('f = "x*t"\nh = "t**2"'), ["problem.f", "strongly convex"]),

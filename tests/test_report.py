@@ -31,7 +31,7 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def paper(tmp_path_factory):
-    return cdsa.report(out=tmp_path_factory.mktemp("paper"), steps=1000, paths=400)
+    return cdsa.report(out=tmp_path_factory.mktemp("paper"), steps=1000)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_the_whole_paper_is_one_offline_page(paper):
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert "script" not in page.tags
     assert "Theorem 4.1 is false as printed" in paper.findings[0]
-    assert "gives 1.8, which is too small" in paper.findings[1]
+    assert "true limit is 3.096. The printed Theorem 4.1 gives 1.8" in paper.findings[1]
     assert {path.stem for path in folder.glob("figures/*.png")} == {path.stem for path in folder.glob("figures/*.pdf")}
     assert json.loads((folder / "coupled/results.json").read_bytes())["cases"][0]["true_limit"] == pytest.approx(3.096)
 

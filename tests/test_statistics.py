@@ -69,7 +69,7 @@ def test_intervals_cover_at_their_level():
 
 
 def test_coupled_tells_the_true_constant_from_the_printed_one():
-    case = cdsa.run("coupled", steps=3000).cases[0]
+    case = cdsa.run("coupled").cases[0]
     low, high = case.fit.leading.interval_999
     assert 1.8 < low < 387 / 125 < high
     assert {b.judgement.verdict for b in case.bounds if b.form == "repaired" and b.id != "theorem-4.2"} == {"holds"}

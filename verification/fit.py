@@ -12,7 +12,7 @@ POWERS = np.array([1, 1.5, 2])
 FEWEST_POINTS = 6
 SHORTEST_SPAN = 4  # of a window, as a ratio of t
 MISFIT = 1e-4  # the relative residual allowed beyond sampling error
-RETREAT = 3  # the earliest window that fits has a bias as large as its noise, so t starts this much later
+RETREAT = 10  # the earliest window that fits hides a bias of several standard errors, so t starts this much later
 RATE_TOLERANCE = 0.1
 
 

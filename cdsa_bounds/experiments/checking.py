@@ -104,15 +104,11 @@ def explain(finding: Finding) -> str:
 
 def evidence_text(finding: Finding) -> str:
     match finding.evidence:
-        case FailedStep(step, reason, witness):
-            return f"The step {step!r} fails: {reason}" + (f" at {_assignments(witness)}" if witness else "")
+        case FailedStep(step, reason):
+            return f"The step {step!r} fails. {reason}"
         case Counterexample(instance, _, compares, truth, claimed):
             return f"{instance} {compares}: {truth.exact} against a claimed {claimed.exact}."
     return ""
-
-
-def _assignments(values: Mapping[Any, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
 def audit(
@@ -161,9 +157,8 @@ def own_checks(experiment: Experiment, cases: Iterable[CaseResult]) -> Checks:
     outcomes = [_of_judgement(c.section.name, c.judge(case, bands), case) for c in claims for case in cases]
     for lemma in experiment.spec.lemma:
         proof = read_lemma(lemma)()
-        detail = proof.reason + (f" ({_assignments(proof.witness)})" if proof.witness else "")
         evidence = {"witness": proof.to_dict().get("witness")}
-        outcomes.append(Outcome(lemma.name, proof.verdict, detail, proof.verdict == "proved", evidence=evidence))
+        outcomes.append(Outcome(lemma.name, proof.verdict, proof.reason, proof.verdict == "proved", evidence=evidence))
     if experiment.overrides:
         findings = ledger.audit(None, experiment.overrides).claims
         outcomes += [_of_finding(f, f.verdict == "proved") for f in findings if f.form == "repaired"]

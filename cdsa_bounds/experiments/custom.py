@@ -160,9 +160,8 @@ class _Builder:
         for stray in sorted(used - {*variables, *context, *self.random, *self.parameters, *self.columns}, key=str):
             raise InputError(f"problem.h: it uses {stray}, but θ is learned without x; remove it")
         if not variables or not used >= set(variables):
-            raise InputError(
-                f"problem.{key}: it must use each of its variables ({', '.join(map(str, variables)) or 'none is listed'})"
-            )
+            listed = ", ".join(map(str, variables)) or "none is listed"
+            raise InputError(f"problem.{key}: it must use each of its variables ({listed})")
 
         def among(symbols: dict[Array, Any]) -> dict[Array, Any]:
             return {symbol: value for symbol, value in symbols.items() if symbol in used}
@@ -187,8 +186,6 @@ def _product(left: sp.Expr, right: sp.Expr) -> sp.Expr:
     for side, vector, product, axis in ((left, right, Apply, 1), (right, left, ApplyTransposed, 0)):
         for matrix in (part for part in sp.Mul.make_args(side) if isinstance(part, Array) and len(part.shape) == 2):
             if size_of(side / matrix) != SCALAR or size_of(vector) != matrix.shape[axis]:
-                raise InputError(
-                    f"{matrix} is {matrix.shape[0]} × {matrix.shape[1]}, so it needs a vector of size {matrix.shape[axis]}"
-                )
+                raise InputError(f"the matrix {matrix} needs a vector of size {matrix.shape[axis]} here")
             return side / matrix * product(vector, matrix)
     return dot(left, right)

@@ -107,14 +107,12 @@ def _looseness(case: CaseResult) -> str | None:
     known = (truth > 0) & ~np.isnan(case.iterated["mse"])
     if not known.any():
         return None
-    sentence = (
-        f"iterated bound {'holds' if verdict == 'holds' else f'is {verdict}'}, and up to k = "
-        f"{number(case.curves.k[known][-1])} it is at most {number(max(case.iterated['mse'][known] / truth[known]), 3)} "
-        "times the MSE."
-    )
+    outcome, last = "holds" if verdict == "holds" else f"is {verdict}", number(case.curves.k[known][-1])
+    ratio = number(max(case.iterated["mse"][known] / truth[known]), 3)
+    sentence = f"iterated bound {outcome}, and up to k = {last} it is at most {ratio} times the MSE."
     slacks = [bound.judgement.slack for bound in case.bounds if bound.id == "theorem-4.1" and bound.judgement.slack]
     if slacks and min(slacks) > LOOSE:
-        sentence += f" Theorem 4.1 stays over {number(min(slacks), 2)} times the MSE in this run, so its holding is weak evidence."
+        sentence += f" Theorem 4.1 stays over {number(min(slacks), 2)} times the MSE, so its holding is weak evidence."
     return sentence
 
 
@@ -128,7 +126,7 @@ def _scaling(results: Results) -> Iterator[str]:
 def _rate(case: CaseResult) -> str | None:
     if case.slope is None:
         return None
-    slope = f"{case.slope.estimate.value:.3f}".replace("-", "−")
+    slope = f"{case.slope.estimate.value:z.3f}".replace("-", "−")
     sentence = f"log-log slope for k from {interval(case.slope.window)} is {slope}"
     if case.asymptote is None:
         return f"{sentence}."
