@@ -27,7 +27,7 @@ class Estimate:
         return self.interval_95 is not None and self.interval_95[0] <= 0 <= self.interval_95[1]
 
 
-def margin(curves: Curves, error: np.ndarray, tail: float) -> np.ndarray:
+def margin(curves: Curves, error: np.ndarray, tail: float | np.ndarray) -> np.ndarray:
     """The multiple of a standard error that leaves this probability in one tail. One path has no finite margin."""
     if curves.paths == 1:
         return np.full(np.shape(error), np.inf)

@@ -93,6 +93,7 @@ def _on_data(section: sections.Regression) -> Family:
         raise InputError('problem.target: this key is missing; name the column to predict, such as target = "y"')
     dataset = Dataset(section, (section.target,))
     features = dataset.features(section, section.target)
+    build: Callable[..., Problem]
     if isinstance(section, sections.Logistic):
         build, target = catalogue.logistic, dataset.signs(section.target, section.positive)
     else:

@@ -59,7 +59,7 @@ def constants(experiment: Source) -> Constants:
             theory = loaded.stated_theory(network, beta)
             if theory.missing:
                 raise InputError(f"constants: {', '.join(theory.missing)} missing; add them, or a [problem]")
-            found.append(case_constants(network and network.topology, theory))
+            found.append(case_constants(network.topology if network else None, theory))
     return Constants(tuple(found))
 
 
@@ -70,6 +70,7 @@ def case_constants(topology: str | None, theory: BaseTheory) -> CaseConstants:
 
     inputs = {symbol: value for symbol, value in theory.inputs.items() if symbol not in (s.n, s.rho)}
     found = theory.assumptions if isinstance(theory, Theory) else None
+    note: str | None
     if found and found.obstacle:
         note = f"There are no valid constants: {found.obstacle}."
     elif theory.failures[Hypothesis.POLICY]:

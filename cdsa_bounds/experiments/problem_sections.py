@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from cdsa_bounds.errors import InputError
@@ -16,8 +17,8 @@ Dimension = Annotated[Whole, Field(ge=1, le=MAX_DIMENSION)]
 
 class ProblemSection(Section):
     kind: Choice[str]
-    x0: Numbers = Field(default=0)
-    theta0: Numbers = Field(default=0)
+    x0: Numbers = np.array(0.0)
+    theta0: Numbers = np.array(0.0)
 
 
 class Sampled(ProblemSection):
@@ -37,7 +38,7 @@ class Regression(Sampled):
 
 
 class Ridge(Regression):
-    theta0: Numbers = Field(default=1)
+    theta0: Numbers = np.array(1.0)
     p: Dimension | None = None
     x_tilde: Numbers | None = None
     noise: Size = 0.1
@@ -55,11 +56,11 @@ class Additive(ProblemSection):
 
 
 class Quadratic(Additive):
-    A: Numbers = Field(default=1)
+    A: Numbers = np.array(1.0)
     B: Numbers | None = None
-    b: Numbers = Field(default=0)
-    C: Numbers = Field(default=1)
-    d: Numbers = Field(default=0)
+    b: Numbers = np.array(0.0)
+    C: Numbers = np.array(1.0)
+    d: Numbers = np.array(0.0)
 
 
 class Custom(Sampled):

@@ -76,7 +76,9 @@ class CaseResult:
     @cached_property
     def exact(self) -> Curves | None:
         """The true curves, where the exact engine gave them or gives them quickly."""
-        return self.curves if self.curves.engine == "exact" else self.moments and self.moments.at(self.curves.k)
+        if self.curves.engine == "exact":
+            return self.curves
+        return self.moments.at(self.curves.k) if self.moments else None
 
     @cached_property
     def fit(self) -> Envelope | None:
@@ -124,7 +126,9 @@ class CaseResult:
     def slack(self) -> tuple[Slack, ...]:
         if not isinstance(self.theory, Theory) or self.curves.diverged_at is not None:
             return ()
-        return slack(self.theory, self.exact or self.curves, self.moments and self.moments.at(self.curves.k + 1))
+        return slack(
+            self.theory, self.exact or self.curves, self.moments.at(self.curves.k + 1) if self.moments else None
+        )
 
     def setting(self) -> dict[str, Any]:
         """What was run, as it is stored."""

@@ -109,7 +109,7 @@ class Transients(Tabular):
 
 
 def transient(
-    experiment: Source | Results | None = None, *, curves: Any = None, progress: bool = False, **changes: int | None
+    experiment: Source | Results | None = None, *, curves: Any = None, progress: bool = False, **changes: Any
 ) -> Transients:
     """K_T for every case, by default of the built-in study. Without `steps`, each case finds its own horizon."""
     if experiment is None:
@@ -162,5 +162,6 @@ def _fit(cases: list[TransientCase]) -> TransientFit:
 def _power_law(points: list[Any]) -> tuple[float | None, float | None]:
     if len({x for x, _ in points}) < 2:
         return None, None
-    slope, intercept = np.polyfit(*np.log(np.array(points, float)).T, 1)
+    x, y = np.log(np.array(points, float)).T
+    slope, intercept = np.polyfit(x, y, 1)
     return float(slope), float(np.exp(intercept))

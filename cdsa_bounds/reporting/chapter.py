@@ -10,7 +10,18 @@ from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.statements import paper_statements
 from cdsa_bounds.experiments.transients import Transients, of_results
 from cdsa_bounds.reporting import figures, tables
-from cdsa_bounds.reporting.document import Badge, Block, Bullets, Figure, Paragraph, Section, Table, listing, number
+from cdsa_bounds.reporting.document import (
+    Badge,
+    Block,
+    Bullets,
+    Cell,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+    listing,
+    number,
+)
 from cdsa_bounds.reporting.findings import featured, findings
 
 MOST_CURVES = 7  # in one figure
@@ -34,7 +45,7 @@ def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: b
     if checks.claims:
         blocks.append(tables.checks_table(stem, checks))
     if statements := paper_statements(results):
-        rows = [[found.says, Badge(found.answer), found.detail] for found in statements]
+        rows: list[list[Cell]] = [[found.says, Badge(found.answer), found.detail] for found in statements]
         blocks.append(
             Table(f"{stem}statements", "What the paper says of this figure.", ["Statement", "Answer", "Evidence"], rows)
         )

@@ -1,6 +1,7 @@
 """The ledger as a graph, coloured by verdict."""
 
 import re
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -12,7 +13,7 @@ from cdsa_bounds.reporting.plotting import COLUMN, GREY
 from cdsa_bounds.verification.ledger.results import Audit
 
 # From the worst verdict to the best. The outlines differ too, for readers without colour.
-STYLES = {
+STYLES: dict[str, dict[str, Any]] = {
     "refuted": {"facecolor": "#F6C6A0", "edgecolor": "#D55E00", "linewidth": 1.5},
     "undecided": {"facecolor": "#EEEEEE", "edgecolor": GREY, "linewidth": 0.8, "linestyle": "--"},
     "proved": {"facecolor": "#D6ECF8", "edgecolor": "#0072B2", "linewidth": 0.5},
@@ -46,7 +47,7 @@ def dependency_figure(audit: Audit, form: Form) -> Figure:
         axes.text(*position, name, ha="center", va="center", fontsize=7, bbox=box)
     figure.legend(
         handles=[Patch(label=verdict, **style) for verdict, style in STYLES.items()], loc="lower center", ncols=3
-    )  # type: ignore[arg-type]
+    )
     return figure
 
 

@@ -122,7 +122,7 @@ def transient_figure(transients: Transients) -> Figure:
         if fit.slope is not None and fit.constant is not None:
             axes.plot(scale, fit.constant * scale**fit.slope, color=colour, linewidth=0.6)
         for case in (case for case in cases if case.interval):
-            axes.plot([case.scale] * 2, np.maximum(case.interval or (), 1), color=colour)
+            axes.plot(np.full(2, case.scale), np.maximum(case.interval or (), 1), color=colour)
     scale, theorem = _columns([(c.scale, c.theorem or np.nan) for c in transients.cases if c.scale])
     line(axes, scale, theorem, "Theorem 4.2, repaired", color=BLACK, marker="_", markersize=5, lw=0)
     line(axes, scale, scale, r"n/(1−ρ)²", color=GREY, linestyle=":", marker="")

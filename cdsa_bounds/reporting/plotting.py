@@ -58,7 +58,7 @@ def line(axes: Axes, x: np.ndarray, y: np.ndarray, label: str, **style: Any) -> 
     """Plots the points that logarithmic axes can show, if there are any."""
     shown = (x > 0) & (y > 0) & (y < 1e100)
     if shown.any():
-        marker = {"marker": "o", "markersize": 2.5} if shown.sum() < 8 else {}
+        marker: dict[str, Any] = {"marker": "o", "markersize": 2.5} if shown.sum() < 8 else {}
         axes.plot(x[x > 0], np.where(shown, y, np.nan)[x > 0], label=label.replace("$", r"\$"), **marker | style)
 
 

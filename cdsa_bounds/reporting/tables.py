@@ -29,8 +29,8 @@ def summary_table(stem: str, results: Results) -> Table:
                 case.label,
                 number(case.curves.mean["mse"][-1]),
                 slope or "–",
-                number(leading and leading.value),
-                interval(leading and leading.interval_999),
+                number(leading.value if leading else None),
+                interval(leading.interval_999 if leading else None),
                 *(number(levels.get(name)) for name in ("true limit", *FORMS)),
             ]
         )

@@ -91,7 +91,8 @@ def _whole_paper(folder: Path, markdown: bool, mpi: Mode, options: dict[str, Any
 
     def write() -> tuple[str, ...]:
         with styled(), progress_of("audit and figures", options.get("progress", False)) as advance:
-            found, chapters = audit(), []
+            found = audit()
+            chapters: list[Section] = []
             for name, results in runs.items():
                 advance((len(chapters) + 2) / (len(runs) + 6))
                 chapters.append(chapter(results, None, f"{name}-", brief=True))
