@@ -1,11 +1,14 @@
 """The comparators are the algorithms that they are named for, in both engines."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from exact_cases import coupled, hard, quadratic, ridge
+from exact_cases import PAPER, POLICY, coupled, hard, quadratic, ridge, schedule
 
 from cdsa_bounds.solver.comparators import centralised, learn_first, theta_known
 from cdsa_bounds.solver.exact.moments import Moments, cost, obstacle
+from cdsa_bounds.solver.networks import from_matrix
 from cdsa_bounds.solver.sampling.simulation import simulate
 from cdsa_bounds.solver.topologies import named
 
@@ -43,6 +46,13 @@ def test_learning_first_leaves_the_error_of_theta_in_x(switch):
     assert found["U1"][1] == pytest.approx(16 / 9 + (learnt + 1 / 5) / 9, rel=1e-10)  # α is 1/3 again
     np.testing.assert_allclose(found["U2"], learnt, rtol=1e-10)
     assert found["mse"][2] / (learnt + 9 / 25 / (10**18 - switch)) == pytest.approx(1, rel=1e-9)
+
+
+def test_a_frozen_average_at_rounding_level_does_not_hold_up_the_jumps():
+    sluggish = from_matrix(np.array([[1 - 1e-7, 1e-7], [1e-7, 1 - 1e-7]]))
+    engine = Moments(learn_first(replace(ridge(2), network=sluggish, schedule=schedule(PAPER, POLICY)), 10**7))
+    assert engine.at(FAR).mean["U2"] < 1e-30
+    assert engine._work < 60_000
 
 
 COMPARATORS = [centralised, theta_known, lambda case: learn_first(case, 30)]

@@ -12,6 +12,7 @@ from cdsa_bounds.bounds.symbols import k
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.curves import log_marks
 from cdsa_bounds.solver.exact import moments
+from cdsa_bounds.solver.exact.blocks import Steps
 from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.solver.exact.smoothness import smooth_length
 from cdsa_bounds.solver.networks import from_matrix
@@ -56,7 +57,7 @@ def test_jumps_agree_with_steps_at_every_k(case):
     engine = Moments(case)
     found = engine.at(np.r_[EVERY, 30_000]).mean
     assert disagreement({name: values[:-1] for name, values in found.items()}, stepped(case, EVERY)) < 1e-9
-    assert engine._work < 20_000
+    assert sum(block.length for block, _ in engine._blocks if isinstance(block, Steps)) < 15_000
 
 
 def test_a_tiny_constant_step_against_its_closed_form():

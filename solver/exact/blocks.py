@@ -89,11 +89,7 @@ class Jump:
         for entries in np.split(active, range(BATCH, len(active), BATCH)):
             own, initial = rates[:, entries], y[0, entries]
             self.require_stable(own)
-            matrices = np.tile(self._difference.astype(y.dtype), (len(entries), 1, 1))
-            np.einsum("ejj->je", matrices)[:] += own
-            y[1:, entries] = (
-                initial + np.linalg.solve(matrices, (forcing[:, entries] - own * initial).T[..., None]).T[0]
-            )
+            y[1:, entries] = initial + self._divide(forcing[:, entries] - own * initial, own)
         return y.reshape(source.shape)
 
     def solve(self, first: np.ndarray, drift: Drift, guide: Guide) -> np.ndarray:
@@ -134,6 +130,20 @@ class Jump:
     @cached_property
     def _schur(self) -> tuple[np.ndarray, np.ndarray]:
         return linalg.schur(self._difference, "complex")
+
+    def _divide(self, values: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """(difference + rates)⁻¹·values, column by column. Where the rates dominate, Neumann's series is quicker."""
+        is_slow = abs(rates).min(axis=0) < 1e3 * abs(self._difference).sum(axis=1).max()
+        result, fast = np.empty_like(values), ~is_slow
+        inverse = 1 / rates[:, fast]
+        series = leading = values[:, fast] * inverse
+        for _ in range(5):
+            series = leading - (self._difference @ series) * inverse
+        result[:, fast] = series
+        matrices = np.tile(self._difference.astype(values.dtype), (is_slow.sum(), 1, 1))
+        np.einsum("ejj->je", matrices)[:] += rates[:, is_slow]
+        result[:, is_slow] = np.linalg.solve(matrices, values[:, is_slow].T[..., None]).T[0]
+        return result
 
     def _resolvent(self, rates: np.ndarray) -> Transform:
         """(difference + rate)⁻¹ for each entry, where the rates do not change over the block."""

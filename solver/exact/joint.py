@@ -14,12 +14,11 @@ from scipy import linalg
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.exact.basis import Basis, Triangle
 from cdsa_bounds.solver.exact.blocks import RESOLVED, Block, Drift, Guide, Jump
-from cdsa_bounds.solver.exact.fields import has_affine_noise
+from cdsa_bounds.solver.exact.fields import Noise, has_affine_noise
 from cdsa_bounds.solver.exact.system import LEAK, State, System, in_modes
 from cdsa_bounds.solver.problems.expectations import covariance, mean_gradient
 
-ROUNDING = 1e-30  # of a square
-CACHE = 2**16  # numbers in the covariances whose drift is taken at once
+CACHE = 5_000  # covariances of more numbers are taken one at a time, to stay in the cache
 
 
 def is_theta_random(case: Case) -> bool:
@@ -28,6 +27,8 @@ def is_theta_random(case: Case) -> bool:
 
 class Joint(System):
     """The state is the means of x and θ, each (mode, coordinate), and the triangle of P."""
+
+    rounding = 1e-30
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
@@ -77,22 +78,7 @@ class Joint(System):
         if self.width > p:
             square[:, :, p:, p:] = gamma[..., None] * self.h.slope
             noises.append((slice(p, None), gamma, self.h.noise(U @ theta)))
-        E = self.basis.operator(square)
-
-        def covariance_drift(rows: slice, y: np.ndarray) -> np.ndarray:
-            if len(y) > 1 and y.size > CACHE:
-                return np.concatenate([covariance_drift(slice(j, j + 1), P[None]) for j, P in enumerate(y, rows.start)])
-            P = self.triangle.unpack(y)
-            own = self.basis.own_blocks(P)
-            Q = np.zeros(own.shape)
-            for part, steps, noise in noises:
-                seen = own[..., part.start :, part.start :]
-                Q[..., part, part] = steps[rows, None] ** 2 * noise.covariance(rows, seen)
-            pulled = E[rows] @ P
-            lost = pulled.mT - pulled @ E[rows].mT - self.basis.mixed_blocks(Q)
-            return self.triangle.pack(pulled + lost)
-
-        return x, theta, solve(2, covariance_drift, lambda: square)
+        return x, theta, solve(2, self._covariance_drift(self.basis.operator(square), noises), lambda: square)
 
     def variances(self, states: State) -> tuple[np.ndarray, np.ndarray]:
         diagonal = states[2][:, self.triangle.places.diagonal()].reshape(-1, self.width, self.basis.size)
@@ -102,15 +88,28 @@ class Joint(System):
         stacked = np.r_[np.tile(x, self.p), np.tile(theta, self.width - self.p)]
         return x[:, None], theta[:, None], self.triangle.pack(np.outer(stacked, stacked))
 
-    def sizes(self, states: State) -> np.ndarray:
-        """An average that is lost in the rounding of the deviations is 0."""
-        sizes = super().sizes(states)
-        return np.where(sizes < ROUNDING * sizes[:, [1, 1, 3, 3]], 0, sizes)
-
     def floored(self, jump: Jump, sizes: np.ndarray) -> np.ndarray:
         """Here rounding also passes between the average and the deviations."""
         floored = super().floored(jump, sizes)
         return floored + LEAK * floored[..., [1, 0, 3, 2]] * self.reach(jump)
+
+    def _covariance_drift(self, E: np.ndarray, noises: list[tuple[slice, np.ndarray, Noise]]) -> Drift:
+        """`noises` has the coordinates, the step sizes and the noise of x, and of θ if it is random."""
+
+        def together(rows: slice, y: np.ndarray) -> np.ndarray:
+            P = self.triangle.unpack(y)
+            own = self.basis.own_blocks(P)
+            Q = np.zeros(own.shape)
+            for part, steps, noise in noises:
+                seen = own[..., part.start :, part.start :]
+                Q[..., part, part] = steps[rows, None] ** 2 * noise.covariance(rows, seen)
+            EP = E[rows] @ P
+            return self.triangle.pack(EP + EP.mT - EP @ E[rows].mT - self.basis.mixed_blocks(Q))
+
+        def in_turn(rows: slice, y: np.ndarray) -> np.ndarray:
+            return np.concatenate([together(slice(row, row + 1), P[None]) for row, P in enumerate(y, rows.start)])
+
+        return in_turn if E[0].size > CACHE else together
 
     def _agreed(self) -> State:
         """The state at k = 1 on the complete graph. From then on the agents are one, with their average gradient."""

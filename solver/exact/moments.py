@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.case import Case
@@ -26,16 +27,20 @@ SURVEYED = 1_500  # blocks that `cost` looks at
 
 SAMPLE = 'use engine = "monte-carlo"'
 
+# The matrices are small and many, so threads gain little, and on a busy machine their waiting costs tenfold.
+_on_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+
 
 class Moments:
     """The exact curves of one case. What has been computed is kept, so that later calls are cheap."""
 
+    @_on_one_thread
     def __init__(self, case: Case) -> None:
         if reason := obstacle(case, 0):
             raise InputError(f"the exact engine cannot run {case.label}: {reason}")
         self.case = case
         system = Separate(case) if _is_separate(case) else Joint(case)
-        self._march = march(system)
+        self._march, self._rounding = march(system), system.rounding
         self._blocks: list[tuple[Block, np.ndarray]] = []
         self._ends = [0]
         self._work = self._runaway = 0  # in single steps, with a jump counted as the shortest one
@@ -44,6 +49,7 @@ class Moments:
         squares = np.c_[case.problem.n * average**2, ((deviations - deviations.mean(axis=0)) ** 2).sum(axis=0)]
         self._first = np.r_[squares[: system.p].sum(axis=0), squares[system.p :].sum(axis=0)]
 
+    @_on_one_thread
     @np.errstate(all="ignore")
     def at(self, k: np.ndarray) -> Curves:
         """The curves at these iterations, which are sorted. They are NaN once the run has diverged."""
@@ -56,8 +62,10 @@ class Moments:
         for index in np.flatnonzero(np.diff(cuts)):
             (block, values), rows = self._blocks[index], slice(*cuts[index : index + 2])
             sizes[rows] = block.interpolate(values, k[rows])
+        sizes[np.isinf(sizes)] = np.nan
+        sizes[sizes < self._rounding * sizes[:, [1, 1, 3, 3]]] = 0
         n = self.case.problem.n
-        U1, V1, U2, V2 = np.where(np.isfinite(sizes), np.maximum(sizes, 0), np.nan).T / [[n], [1], [n], [1]]
+        U1, V1, U2, V2 = np.maximum(sizes, 0).T / [[n], [1], [n], [1]]
         return Curves.exact(k, dict(zip(SERIES, (U1 + V1 / n, U1, V1, U2, V2), strict=True)))
 
     def _extend(self) -> None:
@@ -110,7 +118,7 @@ def cost(case: Case, steps: int) -> float:
             eigenvectors + stepped * (5e-6 + 1e-9 * _count_numbers(case)) + jumps * (1e-3 + 1e-7 * _count_numbers(case))
         )
     side = _side(case)
-    drift = 5e-11 * side**3 + 2e-8 * side**2 + 5e-10 * _count_numbers(case)
+    drift = 9e-11 * side**3 + 1.8e-8 * side**2 + 5e-10 * _count_numbers(case)
     losses = [loss for loss in (case.problem.f, case.problem.h) if not _is_tabulated(loss)]
     evaluations = sum(7e-4 + 1e-7 * loss.size * (loss.data.offsets[-1] if loss.data else 0) for loss in losses)
     return float(stepped * (8e-5 + drift + evaluations) + jumps * (5e-3 + DEGREE * (12 * drift + 5 * evaluations)))

@@ -23,6 +23,7 @@ class System(ABC):
 
     first: State
     begins = 0  # the iteration of `first`
+    rounding = 0.0  # an average's size below this share of its deviations' is only their rounding error
 
     def __init__(self, case: Case) -> None:
         self.case = case
