@@ -163,9 +163,10 @@ def test_dropping_u2_from_a_recursion_in_bounds_refutes_it_and_unproves_the_theo
     assert auditor.outcome(("theorem-4.1", "repaired")).verdict == "undecided"
 
 
-def test_dropping_u2_from_the_leading_constant_is_refuted():
-    (changed,) = audit("theorem-4.1", {s.C1: formula(s.C1).subs(s.E1, 0)}).changed
-    assert (changed.id, changed.form, changed.verdict) == ("theorem-4.1", "repaired", "refuted")
+@pytest.mark.parametrize(("id", "constant", "learning"), [("theorem-4.1", s.C1, s.E1), ("eq-49", s.D1, s.D2)])
+def test_dropping_u2_from_a_leading_constant_is_refuted(id, constant, learning):
+    (changed,) = audit(id, {constant: formula(constant).subs(learning, 0)}).changed
+    assert (changed.id, changed.form, changed.verdict) == (id, "repaired", "refuted")
 
 
 def test_a_constant_that_is_too_small_breaks_its_step_with_a_witness():

@@ -22,7 +22,7 @@ from cdsa_bounds.verification.proofs.notation import relations
 Key = tuple[str, Form]
 
 # Tried on any claim that is not proved: one step from a wrong θ, and the long run with weak and strong noise in θ.
-PROBES = (Instance(theta0=(1,)), Instance(k=None), Instance(k=None, sigma2_theta=100))
+PROBES = (Instance(theta0=(1,)), Instance(k=None), Instance(k=None, sigma2_theta=100, M=sp.Rational(1, 1000)))
 
 
 @dataclass
