@@ -52,7 +52,7 @@ def test_a_frozen_average_at_rounding_level_does_not_hold_up_the_jumps():
     sluggish = from_matrix(np.array([[1 - 1e-7, 1e-7], [1e-7, 1 - 1e-7]]))
     engine = Moments(learn_first(replace(ridge(2), network=sluggish, schedule=schedule(PAPER, POLICY)), 10**7))
     assert engine.at(FAR).mean["U2"] < 1e-30
-    assert engine._work < 60_000
+    assert engine._kept < 5000
 
 
 COMPARATORS = [centralised, theta_known, lambda case: learn_first(case, 30)]
@@ -63,7 +63,7 @@ def test_the_exact_engine_jumps_through_them(comparator):
     case = comparator(ridge(3))
     engine = Moments(case)
     assert engine.at(FAR).diverged_at is None
-    assert engine._work < 30_000
+    assert engine._kept < 5000
     assert cost(case, 10**15) < 5
 
 

@@ -195,3 +195,4 @@ def test_cost_grows_as_log_k_only_where_it_can_jump():
     assert obstacle(smooth, 10**18) is None
     assert obstacle(wavy, 10**6) is None
     assert "lower `steps`" in obstacle(wavy, 10**7)
+    assert "lower `steps`" in obstacle(hard(10, 0.01 * (2 + sp.cos(k / 2000))), 10**10)

@@ -12,7 +12,6 @@ from cdsa_bounds.bounds.symbols import k
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.curves import log_marks
 from cdsa_bounds.solver.exact import moments
-from cdsa_bounds.solver.exact.blocks import Steps
 from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.solver.exact.smoothness import smooth_length
 from cdsa_bounds.solver.networks import from_matrix
@@ -57,7 +56,7 @@ def test_jumps_agree_with_steps_at_every_k(case):
     engine = Moments(case)
     found = engine.at(np.r_[EVERY, 30_000]).mean
     assert disagreement({name: values[:-1] for name, values in found.items()}, stepped(case, EVERY)) < 1e-9
-    assert sum(block.length for block, _ in engine._blocks if isinstance(block, Steps)) < 15_000
+    assert engine._kept < 15_000
 
 
 def test_a_tiny_constant_step_against_its_closed_form():
@@ -107,7 +106,7 @@ def test_a_run_may_come_back_from_a_huge_error():
 
 
 def test_endless_oscillation_is_refused_and_not_smoothed_away(monkeypatch):
-    monkeypatch.setattr(moments, "MAX_WORK", 10_000)
+    monkeypatch.setattr(moments, "MAX_KEPT", 10_000)
     engine = Moments(coupled(1, 2, sigma_x=0, sigma_theta=0, x0=1))
     assert engine.at(np.array([9_000])).mean["mse"] == 1
     with pytest.raises(InputError, match="lower `steps`"):

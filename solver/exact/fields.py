@@ -124,7 +124,7 @@ class Field:
         for agents, weights, maps in affine_noise(self.loss, point):
             flat = (self._own.T @ maps @ linalg.block_diag(self.frame, 1)).reshape(*maps.shape[:2], -1)
             if self.pool > 1:
-                products += np.tensordot(flat * weights[:, None], flat, [(0, 1), (0, 1)]) / (count * self.pool)
+                products += np.tensordot(flat * weights[:, None], flat, ((0, 1), (0, 1))) / (count * self.pool)
             else:
                 products[agents] += (flat.mT * weights) @ flat
         return np.ascontiguousarray(products.reshape(-1, size, width, size, width).transpose(0, 2, 4, 1, 3))

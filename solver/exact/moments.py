@@ -20,7 +20,7 @@ MAX_MODES = 5_000  # eigenvectors of W
 MAX_SIDE = 640  # rows of a dense covariance
 MAX_NUMBERS = 40_000_000  # in one table
 MAX_STEPS = 2_000_000  # single steps, each of which is kept
-MAX_WORK = 3_000_000  # the same, with the jumps, for runs that turn out harder than their step sizes suggest
+MAX_KEPT = 3_000_000  # iterations kept, for runs that turn out harder than their step sizes suggest
 MAX_SECONDS = 3_600  # by the estimate of `cost`
 RUNAWAY = 100_000  # single steps in which a run already past DIVERGENCE keeps growing, before it is given up
 SURVEYED = 1_500  # blocks that `cost` looks at
@@ -43,7 +43,7 @@ class Moments:
         self._march, self._rounding = march(system), system.rounding
         self._blocks: list[tuple[Block, np.ndarray]] = []
         self._ends = [0]
-        self._work = self._runaway = 0  # in single steps, with a jump counted as the shortest one
+        self._kept = self._runaway = 0
         self._has_diverged = False
         average, deviations = system.start.mean(axis=0), system.start - system.start[0]
         squares = np.c_[case.problem.n * average**2, ((deviations - deviations.mean(axis=0)) ** 2).sum(axis=0)]
@@ -69,7 +69,7 @@ class Moments:
         return Curves.exact(k, dict(zip(SERIES, (U1 + V1 / n, U1, V1, U2, V2), strict=True)))
 
     def _extend(self) -> None:
-        if self._work > MAX_WORK:
+        if self._kept > MAX_KEPT:
             raise InputError(
                 f"the exact engine cannot run {self.case.label} beyond k = {self._ends[-1]:,}: the run is too close "
                 "to instability to jump over; lower `steps` or the step sizes"
@@ -77,9 +77,9 @@ class Moments:
         block, sizes = next(self._march)
         self._blocks.append((block, sizes))
         self._ends.append(block.start + block.length)
-        work = min(block.length, SHORTEST)
+        self._kept += len(sizes)
         is_rising = sizes[-1].sum() > max(DIVERGENCE * max(self._first.sum(), self.case.problem.n), sizes[0].sum())
-        self._work, self._runaway = self._work + work, (self._runaway + work) * is_rising
+        self._runaway = self._runaway + min(block.length, SHORTEST) if is_rising else 0
         self._has_diverged = not sizes[-1].sum() < 1e300 or self._runaway > RUNAWAY
 
 
@@ -100,28 +100,33 @@ def obstacle(case: Case, steps: int) -> str | None:
         return f"its covariance would have {side:,} rows, over the limit of {MAX_SIDE}; lower n, or {SAMPLE}"
     if (numbers := _count_numbers(case)) > MAX_NUMBERS:
         return f"it would hold {numbers:,} numbers, over the limit of {MAX_NUMBERS:,}; lower the dimension, or {SAMPLE}"
-    if _count_blocks(case, steps)[0] > MAX_STEPS:
+    stepped, jumps = _count_blocks(case, steps)
+    if stepped + 4 * DEGREE * jumps > MAX_STEPS:  # error control may ask for a few times as many jumps
         return f"the step sizes have too many kinks or waves to jump over; lower `steps` to {MAX_STEPS:,}, or {SAMPLE}"
     if (seconds := cost(case, steps)) > MAX_SECONDS:
-        return (
-            f"it would take about {seconds:.2g} s, over the limit of {MAX_SECONDS:,}; lower `steps` or n, or {SAMPLE}"
-        )
+        return f"it needs about {seconds:,.0f} s, over the limit of {MAX_SECONDS:,}; lower `steps` or n, or {SAMPLE}"
     return None
 
 
 def cost(case: Case, steps: int) -> float:
     """A rough estimate of the CPU seconds that `Moments` needs for this many steps."""
-    stepped, jumps = _count_blocks(case, steps)
+    (stepped, jumps), numbers = _count_blocks(case, steps), _count_numbers(case)
     if _is_separate(case):
         eigenvectors = _count_modes(case) ** 3 * (1e-10 if case.network.is_symmetric else 4e-9)
-        return (
-            eigenvectors + stepped * (5e-6 + 1e-9 * _count_numbers(case)) + jumps * (1e-3 + 1e-7 * _count_numbers(case))
-        )
-    side = _side(case)
-    drift = 9e-11 * side**3 + 1.8e-8 * side**2 + 5e-10 * _count_numbers(case)
-    losses = [loss for loss in (case.problem.f, case.problem.h) if not _is_tabulated(loss)]
-    evaluations = sum(7e-4 + 1e-7 * loss.size * (loss.data.offsets[-1] if loss.data else 0) for loss in losses)
-    return float(stepped * (8e-5 + drift + evaluations) + jumps * (5e-3 + DEGREE * (12 * drift + 5 * evaluations)))
+        return eigenvectors + stepped * (5e-6 + 1e-9 * numbers) + jumps * (1e-3 + 1e-7 * numbers)
+    side, losses = _side(case), (case.problem.f, case.problem.h)
+    drift = 9e-11 * side**3 + 1.8e-8 * side**2 + 5e-10 * numbers
+    tables = sum(_integration(loss) for loss in losses)
+    afresh = sum(_integration(loss) for loss in losses if not _is_tabulated(loss))
+    return tables + stepped * (8e-5 + drift + afresh) + jumps * (5e-3 + DEGREE * (12 * drift + 5 * afresh))
+
+
+def _integration(loss: Loss) -> float:
+    """The seconds that the moments of a gradient take at one point."""
+    nodes = 1 + 2 * sum(symbol.width for symbol in loss.random) ** 2 * loss.has_random_slope
+    entries = loss.size * sum(block.width for block in loss.arguments)
+    rows = int(loss.data.offsets[-1]) if loss.data else 1
+    return 7e-4 + rows * nodes * entries * (1e-8 + 1e-10 * entries * loss.has_random_slope)
 
 
 def _is_affine(case: Case) -> bool:
