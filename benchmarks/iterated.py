@@ -15,7 +15,7 @@ from cdsa_bounds.solver.problems.catalogue import hard
 from cdsa_bounds.solver.topologies import named
 from cdsa_bounds.testing import cases
 from cdsa_bounds.verification.iterated import STEP_LIMIT, iterated_bound
-from cdsa_bounds.verification.theorems import judge_iterated, rounding_floor
+from cdsa_bounds.verification.properties.rates import rounding
 from cdsa_bounds.verification.theory import Theory, policy_case
 
 STEPS = 1000  # of a generated instance, each of which is compared
@@ -36,8 +36,9 @@ def generated(policy, instances):
         theory, exact = Theory(case), Moments(case).at(np.arange(STEPS + 1))
         bound, mse = iterated_bound(theory, exact.k), exact.mean["mse"]
         if not np.isnan(bound["mse"]).any():
-            violations.append(any(v.judgement.verdict == "violated" for v in judge_iterated(theory, exact, bound)))
-            resolved = (exact.k > 0) & np.isfinite(mse) & (mse > 1e12 * rounding_floor(theory, exact))
+            excess = {name: exact.mean[name] - bound[name] * (1 + 1e-9) for name in bound}
+            violations.append(any((excess[name] > rounding(theory, exact, exact.mean[name])).any() for name in bound))
+            resolved = (exact.k > 0) & np.isfinite(mse) & (mse > 1e6 * rounding(theory, exact, mse))
             if resolved.any():
                 ratio = bound["mse"][resolved] / mse[resolved]
                 ratios.append((ratio.min(), ratio.max()))
@@ -58,10 +59,12 @@ def on_hard(n):
     print(f"| {n} | {ratio.min():.3f} | {ratio.max():.3f} | {k[ratio.argmax()]:,} | {ratio[-1]:.3f} | {closed:,.0f} |")
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")
 def main(instances=4000):
     print(f"Generated instances, at every k up to {STEPS:,}. Ratios are of the bound to the exact MSE.\n")
-    print("| Step sizes | Instances | Any series violated | Least ratio | Median of the worst ratio |")
+    print(
+        "| Step sizes | Instances | Any series above its bound, beyond rounding | Least ratio | Median of the worst ratio |"
+    )
     print("|---|--:|--:|--:|--:|")
     for policy in (True, False):
         generated(policy, instances // 2)
