@@ -186,6 +186,6 @@ def _finish(mpi: Literal["paths", "agents"] | None, text: str, runs: Iterable["R
     if is_root(mpi):
         print(text)
         for case in cases:
-            if note := advice(case):
+            if (note := advice(case)) and (note not in text or case.curves.diverged_at is not None):
                 print(f"{case.label}: {note}", file=sys.stderr)
     raise typer.Exit(any(case.curves.diverged_at is not None for case in cases))

@@ -17,6 +17,9 @@ class Schedule:
     alpha: sp.Expr
     gamma: sp.Expr
 
+    def __str__(self) -> str:
+        return f"α = {spelled(self.alpha)} and γ = {spelled(self.gamma)}"
+
     def sizes(self, iterations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """α and γ at these iterations, which need not be whole numbers."""
         return compute(self.alpha, {k: iterations}), compute(self.gamma, {k: iterations})
@@ -26,6 +29,12 @@ class Schedule:
         """k0, if α = a/(k + k0). Rates are stated in t = k + k0."""
         form = harmonic(self.alpha)
         return None if form is None else float(form[1])
+
+
+def spelled(size: sp.Expr) -> str:
+    """The step size as one would type it."""
+    form = harmonic(size)
+    return f"{float(form[0]):.7g}/(k+{float(form[1]):.15g})" if form else str(size)
 
 
 def harmonic(size: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:

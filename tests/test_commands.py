@@ -108,7 +108,7 @@ def test_divergence_is_named(engine, tmp_path):
     done = cdsa("report", write(tmp_path, text), "--out", tmp_path / "out")
     assert done.code == 1
     assert "diverged at k = " in done.err
-    assert 'alpha = "3/(k + 3)"' in done.err
+    assert 'alpha = "3/(k+3)"' in done.err
     assert verdicts(cdsa("check", tmp_path / "out", "--json")) == {"c": "inconclusive"}
 
 

@@ -107,6 +107,8 @@ def test_edge_lists_with_and_without_a_header(text, tmp_path):
         ("source,target,weight\n1,2,1\n2,3,5\n", "weights are not read"),
         ("ann,bo\nBo,cy\n", "only in letter case"),
         ("ann,bo\ncy,di\n", "2 components"),
+        ("ann,bo\nbo,cy\nn/a,cy\n", "row 3, column '1' holds 'n/a'"),
+        (EDGES + "6,1\nabout 2,1\n", "row 8, column 'source' holds 'about 2'"),
         ("source,target\n1,2\n2,\n3,1\n", "row 3, column 'target' is empty"),
     ],
 )
@@ -147,5 +149,7 @@ def test_curves_by_path_from_a_table_or_arrays():
         assert (curves.mean["mse"].tolist(), curves.se["mse"].tolist()) == ([3, 1.5, 0.5], [1, 0.5, 0.5])
     with pytest.raises(InputError, match="no row for k = 1"):
         read_curves(rows[:-1])
+    with pytest.raises(InputError, match="row 2, column 'mse'"):
+        read_curves({"k": [0, 1, 2], "mse": [1, np.nan, 1]})
     with pytest.raises(InputError, match="repeated"):
         read_curves(rows.drop(columns="Run"))

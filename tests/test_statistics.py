@@ -83,7 +83,9 @@ def test_exact_curves_violate_only_printed_bounds():
 
 
 def test_the_papers_ridge_run_is_outside_the_theorems():
-    assert {bound.judgement.verdict for bound in ridge(100).bounds} == {"not-applicable"}
+    bounds = ridge(100).bounds
+    assert {bound.judgement.verdict for bound in bounds} == {"not-applicable"}
+    assert "θ reaches -0.973" in bounds[-1].judgement.detail  # 2·(2·0.01 + 0.02)/3 − 1, at the end of the path
 
 
 def test_bands():

@@ -19,11 +19,14 @@ from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.networks import Network
 from cdsa_bounds.solver.numerics import compute
 from cdsa_bounds.solver.problems.assumptions import Assumptions, Origin, assumptions
+from cdsa_bounds.solver.problems.expectations import mean_gradient
 from cdsa_bounds.solver.problems.problem import Problem
+from cdsa_bounds.solver.problems.region import Region
 from cdsa_bounds.solver.schedule import Schedule, harmonic
 
 Values = dict[sp.Symbol, sp.Expr]
 
+FOLLOWED_STEPS = 20
 SCANNED_STEPS = 100_000  # of a step formula, for its largest value; later ones are sampled on a logarithmic grid
 
 
@@ -168,12 +171,23 @@ class Theory(BaseTheory):
         k = np.r_[np.arange(SCANNED_STEPS), np.geomspace(SCANNED_STEPS, 1e18, 1000).round()]
         gamma = self.case.schedule.sizes(k)[1]
         for first in np.flatnonzero(gamma > limit * (1 + 1e-12))[:1]:
-            return f"γ = {gamma[first]:.4g} at k = {k[first]:.0f} is over 1/C = {limit:.4g}, so θ can leave {region}"
+            cause = f"γ = {gamma[first]:.4g} at k = {k[first]:.0f} is over 1/C = {limit:.4g}"
+            return f"{cause}, so θ {self._excursion(region, gamma[:FOLLOWED_STEPS])}, where the constants hold"
         return None
 
+    @np.errstate(all="ignore")
+    def _excursion(self, region: Region, gammas: np.ndarray) -> str:
+        """Follows θ, which has no noise where there is a region, until it is outside."""
+        problem, theta = self.case.problem, self.case.problem.theta0
+        for gamma in gammas:
+            theta = self.case.network.mix(theta - gamma * mean_gradient(problem.h, theta))
+            outside = np.maximum(region.low - theta, theta - region.high)
+            if outside.max() > 1e-9:
+                return f"reaches {theta.flat[outside.argmax()]:.3g}, outside {region}"
+        return f"may leave {region}"
+
     def _off_policy(self) -> str:
-        schedule = self.case.schedule
-        return f"α = {schedule.alpha} and γ = {schedule.gamma} are not β/(μ(k+K)) and β/(ν(k+K)) with K from (26)"
+        return f"{self.case.schedule} are not the policy (25)–(26)"
 
 
 def rational(value: float) -> sp.Rational:

@@ -7,6 +7,7 @@ from cdsa_bounds.experiments.problem_sections import Sampled
 from cdsa_bounds.experiments.results import CaseResult
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import DIVERGENCE
+from cdsa_bounds.solver.schedule import spelled
 from cdsa_bounds.solver.stability import sample_smoothness, stable_schedule
 
 UNEVEN_SCALES = 10
@@ -18,14 +19,17 @@ def advice(result: CaseResult) -> str | None:
         return f"The run diverged at k = {diverged_at:,}." + (_too_long(result, case) if case else "")
     if case and mse.max() > DIVERGENCE * max(1, mse[0]):
         return f"The MSE rose to {mse.max():.3g} before it fell back.{_too_long(result, case)}"
-    if case is None or result.offset <= result.last:
+    if case is None:
         return None
+    if result.offset <= result.last:
+        scaling = _scaling(result, case) if mse[-1] > mse[0] / 100 else ""
+        return f"The MSE went only from {mse[0]:.3g} to {mse[-1]:.3g}.{scaling}" if scaling else None
     if case.beta:
         inputs = result.theory.floats("repaired")
         cause = f"K = {result.offset:.3g}, from L/μ = {inputs[s.L] / inputs[s.mu]:.3g} and Mx = {inputs[s.M_x]:.3g},"
     else:
         cause = f"the offset k0 = {result.offset:.3g} of the step size"
-    mend = _scaling(result, case) or " Run more steps; where moments close, the exact engine reaches any k."
+    mend = _scaling(result, case) or f" Run at least {30 * result.offset:.0e} steps."
     return f"The run ends before its rate can show: {cause} is beyond its {result.last:,} steps.{mend}"
 
 
@@ -34,7 +38,7 @@ def _too_long(result: CaseResult, case: Case) -> str:
     first = case.schedule.sizes(np.zeros(1))[0][0]
     smoothness = sample_smoothness(problem.f, [np.c_[problem.x0, problem.theta0]])
     cause = f" Its first step is α = {first:.3g}, and one sample has curvature up to {smoothness:.3g}."
-    mend = f' Use smaller steps, such as alpha = "{stable.alpha}" and gamma = "{stable.gamma}".'
+    mend = f' Use smaller steps, such as alpha = "{spelled(stable.alpha)}" and gamma = "{spelled(stable.gamma)}".'
     return cause + (mend if stable != case.schedule else " Use smaller steps.") + _scaling(result, case)
 
 

@@ -141,5 +141,5 @@ def _provenance(results: Results) -> str:
     engines = listing(list(dict.fromkeys(figures.ENGINES[c.curves.engine] for c in results.cases)))
     paths = max(c.curves.paths or 0 for c in results.cases)
     sampling = (f", {paths:,} paths" if paths else "") + (f", seed {seed}" if paths and not results.is_external else "")
-    steps = f" Step sizes on {case.label}: α = {s.alpha}, γ = {s.gamma}." if (s := case.theory.schedule) else ""
+    steps = f" On {case.label}, {case.theory.schedule}." if case.theory.schedule else ""
     return f"Curves: {engines}, to k = {number(case.last)}{sampling}.{steps}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cdsa_bounds.bounds.rates import BOUNDS
 from cdsa_bounds.bounds.statements import ASSUMPTIONS, FORMS, Form
 from cdsa_bounds.experiments.advice import advice
 from cdsa_bounds.experiments.checking import Checks
@@ -15,6 +16,7 @@ from cdsa_bounds.reporting.document import interval, listing, number
 from cdsa_bounds.reporting.figures import leading_constants
 
 MOST_ADVICE = 3
+USELESS = 1e12
 LOOSE = 100  # a bound this many times the truth would hold for many a wrong constant
 
 
@@ -40,10 +42,12 @@ def findings(results: Results, checks: Checks) -> list[str]:
 
 def bounds_sentences(results: Results) -> Iterator[str]:
     """Which hypotheses the runs meet, and how the closed-form bounds fared."""
-    broken = list(dict.fromkeys(filter(None, featured(results).theory.failures.values())))
+    theory = featured(results).theory
+    broken = list(dict.fromkeys(filter(None, theory.failures.values())))
     tallies = {form: _tally(results, form) for form in FORMS}
     if not any(tallies.values()):
-        yield f"The run lies outside the paper's theorems, so their bounds neither hold nor fail: {'; '.join(broken)}."
+        reasons = "; ".join(dict.fromkeys(theory.unmet(BOUNDS["repaired"]["theorem-4.1"].hypotheses)))
+        yield f"The run lies outside the paper's theorems, so their bounds neither hold nor fail: {reasons}."
         return
     if not broken:
         yield "The run meets every hypothesis of the paper's theorems."
@@ -108,8 +112,10 @@ def _looseness(case: CaseResult) -> str | None:
     if not known.any():
         return None
     outcome, last = "holds" if verdict == "holds" else f"is {verdict}", number(case.curves.k[known][-1])
-    ratio = number(max(case.iterated["mse"][known] / truth[known]), 3)
-    sentence = f"iterated bound {outcome}, and up to k = {last} it is at most {ratio} times the MSE."
+    ratio = max(case.iterated["mse"][known] / truth[known])
+    sentence = f"iterated bound {outcome}, and up to k = {last} it is at most {number(ratio, 3)} times the MSE."
+    if ratio > USELESS:
+        sentence = f"iterated bound {outcome} but says little: these steps are too long for the worst-case constants."
     slacks = [bound.judgement.slack for bound in case.bounds if bound.id == "theorem-4.1" and bound.judgement.slack]
     if slacks and min(slacks) > LOOSE:
         sentence += f" Theorem 4.1 stays over {number(min(slacks), 2)} times the MSE, so its holding is weak evidence."

@@ -50,6 +50,11 @@ def read_curves(source: Any) -> list[LabelledCurves]:
     keys = [name for name in ("topology", "n", "beta") if name in frame]
     repeated = frame.duplicated([*keys, "k", *({"path"} & set(frame))]).to_numpy()
     table.refuse(k_name, repeated, "this k is repeated; tell the rows apart by a `path`, `topology` or `n` column")
+    ordered = frame.sort_values("k")
+    for name in (name for name in SERIES if name in frame):  # a run that diverges ends in NaN, and never comes back
+        runs = [ordered[key] for key in (*keys, "path") if key in frame] or np.zeros(len(frame))
+        recovers = np.isfinite(ordered[name]).groupby(runs).transform("last").sort_index()
+        table.refuse(table.require(name), frame[name].isna() & recovers, "give a number, or remove the row")
     groups = frame.groupby(keys, sort=False) if keys else [((), frame)]
     return [LabelledCurves(dict(zip(keys, labels, strict=True)), _curves(rows, table)) for labels, rows in groups]
 

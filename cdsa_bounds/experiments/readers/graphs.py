@@ -1,5 +1,6 @@
 """Networks from edge lists, weight matrices and NetworkX graphs."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,9 +34,10 @@ def edge_network(edges: Any, weights: Weights) -> Network:
         labels = [np.array([_label(value) for value in column]) for column in labels]
     names, links = np.unique(np.column_stack(labels), return_inverse=True)
     texts = pd.Series([_label(name) for name in names])
-    if (clash := texts[texts.str.casefold().duplicated(keep=False)]).size:
-        same = clash[clash.str.casefold() == clash.iloc[0].casefold()]
-        raise InputError(f"{table.source}: {' and '.join(same)} differ only in letter case; spell each agent one way")
+    plain = texts.str.normalize("NFKC").str.casefold().str.strip(".,;")
+    if (clash := plain[plain.duplicated()]).size:
+        same = " and ".join(texts[plain == clash.iloc[0]])
+        raise InputError(f"{table.source}: {same} differ only in letter case or spelling; write each agent one way")
     rank = texts.str.casefold().argsort().argsort().to_numpy() if labels[0].dtype != float else np.arange(len(names))
     with _named(table.source):
         return from_links("edges", list(texts.iloc[rank.argsort()]), rank[links.reshape(-1, 2)], weights)
@@ -77,10 +79,14 @@ def _label(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def _full_rows(rows: Sequence[Row]) -> list[int]:
+    width = usual_width(rows)
+    return [j for j, row in enumerate(rows) if len(row) >= width and not re.match(r"#(\s|$|#)", row[0])] or [0]
+
+
 def _edge_start(rows: Sequence[Row]) -> tuple[int, bool]:
     """A row of words is a header only if they are the usual ones, or if the agents are numbers."""
-    width = usual_width(rows)
-    full = [j for j, row in enumerate(rows) if len(row) >= width and not row[0].startswith("#")] or [0]
+    full = _full_rows(rows)
     for j in full:
         if any(set(pair) <= set(map(fold, rows[j])) for pair in END_NAMES):
             return j, True
@@ -114,9 +120,10 @@ def _are_labels(cells: Sequence[str]) -> bool:
 
 
 def _matrix_start(rows: Sequence[Row]) -> tuple[int, bool]:
-    width = usual_width(rows)
-    full = [j for j, row in enumerate(rows) if len(row) >= width and not row[0].startswith("#")] or [0]
+    full = _full_rows(rows)
     while len(full) > 1 and not any(map(is_number, rows[full[0]] + rows[full[1]])):
         full.pop(0)
     first = rows[full[0]]
-    return full[0], not first[0] or (_are_labels(first) and not (width <= 2 and len(full) == width))
+    if not first[0]:
+        return full[0], _are_labels(first[1:])
+    return full[0], _are_labels(first) and not len(full) == len(first) <= 2

@@ -23,6 +23,7 @@ INDEX_NAMES = ("", "unnamed: 0", "index")
 
 DECIMAL = r"[-+−]?\d*{}\d+([eE][-+]?\d+)?"
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+")  # a comma that may mark thousands
+MISSING = r"nan|n/a|null|-?inf|#[a-z/0]+[!?]?|[-?]"
 FRACTION = r"(\d+)\s*/\s*(\d+)"
 
 Row = list[str]
@@ -66,15 +67,17 @@ class Table:
         values = column.astype(float) if pd.api.types.is_numeric_dtype(column) else self._convert(column)
         bad = ~np.isfinite(values) if finite else values.isna() & (column.astype(str).str.lower() != "nan")
         mend = f"give a number, with {self.decimal!r} as its decimal mark and no thousands separator"
-        self.refuse(name, bad | column.isna(), f"{mend}, or remove the row")
+        self.refuse(name, bad | column.isna(), f"{mend}, or leave out the {'column' if bad.all() else 'row'}")
         return values.to_numpy()
 
     def labels(self, name: str) -> np.ndarray:
-        """Numbers if every cell is one, so that 1 and 1.0 agree, and otherwise texts."""
-        try:
+        """Numbers if nearly every cell is one, so that 1 and 1.0 agree and a stray word is refused. Otherwise texts."""
+        texts = self.texts(name)
+        counts = texts.value_counts()
+        if pd.api.types.is_bool_dtype(self.cells[name]) or counts[counts.index.map(is_number)].sum() > 0.8 * len(texts):
             return self.numbers(name)
-        except InputError:
-            return self.texts(name).to_numpy(object)
+        self.refuse(name, texts.str.fullmatch(MISSING, case=False), "fill it in, or remove the row")
+        return texts.to_numpy(object)
 
     def refuse(self, name: str, bad: pd.Series | np.ndarray, mend: str) -> None:
         for row in np.flatnonzero(bad)[:1]:
@@ -172,7 +175,7 @@ def frame_table(frame: pd.DataFrame, key: str) -> Table:
 
 
 def _split(lines: list[str], source: str) -> tuple[str, list[Row]]:
-    """The separator that gives most lines several cells, and the lines cut at it. Comments count as blank."""
+    """The separator that gives most lines several cells, and the lines cut at it."""
     if not any(re.search(r"\w", line) for line in lines):
         raise InputError(f"{source}: the file holds no table; check the path")
     for separator in (*SEPARATORS, ","):
