@@ -5,6 +5,8 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy as sp
+from command_line import COUPLED, cdsa, write
 from sampled_cases import GENTLE, PAPER, assert_same, noisy_ridge, on
 
 from cdsa_bounds.bounds.symbols import k
@@ -149,6 +152,30 @@ def test_a_run_killed_at_twenty_random_moments_ends_as_if_it_never_was(cost, tmp
             assert child.exitcode < 0
     assert 0 < cost(marks, 20) < 20 * 20_000
     assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_command_stops_on_ctrl_c_and_resumes(tmp_path, monkeypatch):
+    file = write(tmp_path, COUPLED + 'paths = 8\nengine = "monte-carlo"')
+    program = (
+        "import signal; from cdsa_bounds import cli; from cdsa_bounds.solver.sampling import driver;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); driver.SAVE_SECONDS = 0.05; cli.main()"
+    )
+    child = subprocess.Popen([sys.executable, "-c", program, "run", file, "--out", tmp_path / "cut", "--steps", "1e11"])
+    try:
+        while child.poll() is None and not list(tmp_path.rglob("*.npz")):
+            time.sleep(0.01)
+        child.send_signal(signal.SIGINT)
+        assert child.wait(30) == 130
+    finally:
+        child.kill()
+    with np.load(next(tmp_path.rglob("*.npz"))) as stored:
+        steps = stored["batches"][0, 2] + 1000
+    starts, start = [], Team.start
+    monkeypatch.setattr(Team, "start", lambda *arguments: starts.append(arguments[-1]) or start(*arguments))
+    for name in ("cut", "whole"):
+        assert cdsa("run", file, "--out", tmp_path / name, "--steps", steps).code == 0
+    assert starts == [1000, steps]
+    assert (tmp_path / "cut/curves.csv").read_text() == (tmp_path / "whole/curves.csv").read_text()
 
 
 def test_fingerprints_are_fixed_for_good():

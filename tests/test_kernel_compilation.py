@@ -9,7 +9,7 @@ import pytest
 
 from cdsa_bounds.solver.sampling import compilation
 
-CHECK = "import test_kernel as t; [t.assert_matches_naive(t.CASES[name]()) for name in {}]"
+CHECK = "import test_kernel_paths as t; [t.assert_matches_naive(t.CASES[name]()) for name in {}]"
 SOURCE = "def triple(x):\n    return 3 * x\n"
 
 
@@ -20,7 +20,7 @@ def start(names, cache, **environment):
 
 def test_it_is_right_without_avx2_and_when_two_processes_compile_at_once(tmp_path):
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    processes = [start(names, tmp_path, **generic) for names in (["dense", "everything"], ["dense", "logistic"])]
+    processes = [start(names, tmp_path, **generic) for names in (["dense"], ["dense", "logistic"])]
     assert [process.wait() for process in processes] == [0, 0]
 
 

@@ -13,7 +13,8 @@ from cdsa_bounds.solver.sampling.mixing import Mixing
 from cdsa_bounds.solver.sampling.tiles import Model, Tile, aligned
 
 TILE_BYTES = 500_000  # of state, to stay in a core's own cache
-ROW_BYTES = 5000  # longer rows gain nothing
+ROW_BYTES = 5000  # longer rows gain nothing, unless the tile is so small that Python's share shows
+SMALL_TILE_BYTES = 50_000
 
 
 class Paths:
@@ -23,7 +24,8 @@ class Paths:
         self.schedule, self.paths, self.threads = case.schedule, job.paths, threads
         model = Model(case.problem, job, Mixing.of(case.network, job.agents))
         group_bytes = 8 * model.width * (case.problem.f.size + case.problem.h.size)
-        groups = max(1, min(TILE_BYTES // len(job.agents), ROW_BYTES) // group_bytes)
+        tile_bytes = min(max(SMALL_TILE_BYTES, ROW_BYTES * len(job.agents)), TILE_BYTES)
+        groups = max(1, tile_bytes // (len(job.agents) * group_bytes))
         count = threads * -(-len(job.paths) // (threads * groups * model.width))
         self.tiles = [
             Tile(model, paths, of_paths(job.state, job.paths, paths)) for paths in shares(job.paths, count, model.width)

@@ -27,6 +27,7 @@ SCRATCH_BYTES = {scratch}
 def descend(frame, work, size, k):
 {body}
 """
+COUNT_ROWS = "count = splat(float(word(offsets, agent + 1) - word(offsets, agent)), W)"
 DRAW_UNIFORM = "s0, s1, s2, s3, {} = uniform(s0, s1, s2, s3)"
 
 
@@ -36,6 +37,7 @@ class Frame(NamedTuple):
     function: int  # its own address
     agents: int
     groups: int  # vectors of paths
+    together: int  # agents that go through each stage together
     stride: int  # numbers in an agent's row
     stepped_offset: int  # in bytes from the start of `work`: where the variables go after the step
     scratch_offset: int
@@ -54,7 +56,8 @@ class Program:
     """The source of `descend`, and the numbers that it reads."""
 
     source: str
-    scratch: int  # doubles of working space for each group
+    draws: bool  # whether it needs random streams
+    scratch: int  # doubles of working space for each group of each agent in a stage
     constants: np.ndarray
     shared: np.ndarray  # the parameters that all agents have in common
     own: np.ndarray  # a row of the others for each agent
@@ -81,7 +84,7 @@ def generate(loss: Loss, agents: range, width: int, context_width: int) -> Progr
     for index, name in enumerate(Frame._fields[1:], 1):
         writer.line(f"{name} = word(frame, {index})")
     writer.line(f"stepped, rate = work + stepped_offset, splat(-size / {loss.batch:d}, W)")
-    with writer.block("for agent in range(agents)"), writer.block(f"for sample in range({loss.batch:d})"):
+    with writer.block("for first in range(0, agents, together)"), writer.block(f"for sample in range({loss.batch:d})"):
         if columns or laws:
             _sample(writer, list(columns), laws, loss.batch)
         _step(writer, loss)
@@ -90,6 +93,7 @@ def generate(loss: Loss, agents: range, width: int, context_width: int) -> Progr
     rows = _joined(values[offsets[0] : offsets[-1]] for values in columns.values())
     return Program(
         MODULE.format(width=width, scratch=8 * writer.scratch, body="\n".join(writer.lines)),
+        bool(columns or laws),
         writer.scratch,
         np.array(writer.constants),
         _joined(shared.values()),
@@ -108,11 +112,14 @@ def _joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
 
 
 @contextmanager
-def _groups(writer: Writer) -> Iterator[None]:
-    """Each stage has its own loop over the groups, as a processor overlaps independent turns only if they are short."""
-    with writer.block("for group in range(groups)"):
-        writer.line("scratch = work + scratch_offset + group * SCRATCH_BYTES")
-        yield
+def _stage(writer: Writer, *for_agent: str) -> Iterator[None]:
+    """A loop over some agents' groups. A processor overlaps its independent turns, but only if they are short."""
+    with writer.block("for agent in range(first, min(first + together, agents))"):
+        for text in for_agent:
+            writer.line(text)
+        with writer.block("for group in range(groups)"):
+            writer.line("scratch = work + scratch_offset + ((agent - first) * groups + group) * SCRATCH_BYTES")
+            yield
 
 
 def _sample(writer: Writer, columns: list[Array], laws: dict[Array, Law], batch: int) -> None:
@@ -121,11 +128,7 @@ def _sample(writer: Writer, columns: list[Array], laws: dict[Array, Law], batch:
     words = range(STREAM_WORDS if normals else STREAM_WORDS - 1)
     stream = Place("streams", f"(agent * groups + group) * {STREAM_WORDS * writer.width}", per_path=True)
     chosen, size = writer.reserve(1), _size(columns)
-    if columns:
-        writer.line(
-            "first, count = word(offsets, agent), splat(float(word(offsets, agent + 1) - word(offsets, agent)), W)"
-        )
-    with _groups(writer):
+    with _stage(writer, COUNT_ROWS) if columns else _stage(writer):
         for word in words:
             writer.line(f"s{word} = {stream.read(word)}")
         if columns:
@@ -140,10 +143,9 @@ def _sample(writer: Writer, columns: list[Array], laws: dict[Array, Law], batch:
     if columns:
         row = writer.reserve(size + FETCHED)
         writer.place(columns, row.address, row.start, per_path=True)
-        with _groups(writer), writer.block(f"for j in range({-(-size // FETCHED)})"):
-            writer.line(
-                f"entries = fetch(table + 8 * (first * {size} + j * {FETCHED}), scratch + 8 * {chosen.start}, W)"
-            )
+        rows = f"rows = table + {8 * size} * word(offsets, agent)"
+        with _stage(writer, rows), writer.block(f"for j in range({-(-size // FETCHED)})"):
+            writer.line(f"entries = fetch(rows + j * {8 * FETCHED}, scratch + 8 * {chosen.start}, W)")
             for entry in range(min(size, FETCHED)):
                 writer.line(row.write(f"j * {FETCHED} + {entry}", f"entries[{entry}]"))
 
@@ -168,7 +170,7 @@ def _draw(writer: Writer, symbol: Array, law: Law) -> None:
 def _step(writer: Writer, loss: Loss) -> None:
     """Subtracts one sample's share of the gradient step."""
     writer.line("before = stepped if sample else state")
-    with _groups(writer):
+    with _stage(writer):
         for block, gradient in zip(loss.variables, loss.gradient, strict=True):
             before, stepped = (writer.places[block]._replace(address=name) for name in ("before", "stepped"))
             with writer.each(gradient, block.width):

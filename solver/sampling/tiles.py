@@ -20,6 +20,7 @@ from cdsa_bounds.solver.sampling.mixing import Mixing
 from cdsa_bounds.solver.sampling.vectors import NATIVE
 
 CACHE_LINE = 8  # doubles
+STAGE_SCRATCH = 1024  # doubles that pass from stage to stage, in the fastest cache
 WORTH_COMPILING = 10**7  # vector operations in a run
 
 
@@ -97,7 +98,9 @@ class Tile:
         self.stride = -(-theta.stop // NATIVE) * NATIVE
         self.rows = aligned(len(agents) + BAND - 1, self.stride)[: len(agents)]
         self.stepped_rows = len(agents) + len(mixing.foreign) + 1
-        self.work_size = self.stepped_rows * self.stride + x.groups * max(program.scratch for program in model.programs)
+        scratch = x.groups * max(1, *(program.scratch for program in model.programs))
+        self.together = max(1, STAGE_SCRATCH // scratch)
+        self.work_size = self.stepped_rows * self.stride + self.together * scratch
 
         self.fields = {"x": (x, self.rows), "theta": (theta, self.rows)}
         self.frames = np.array([self._frame(0, "f", x, theta), self._frame(1, "h", theta, theta)], np.int64)
@@ -112,15 +115,16 @@ class Tile:
 
     def _frame(self, index: int, name: str, layout: Layout, context: Layout) -> Frame:
         """Also makes room for the loss's random streams."""
-        program, is_noisy = self.model.programs[index], getattr(self.model.problem, name).is_noisy
-        words = replace(layout, start=0, size=STREAM_WORDS * is_noisy)
+        program = self.model.programs[index]
+        words = replace(layout, start=0, size=STREAM_WORDS * program.draws)
         generators = aligned(len(self.rows), words.stop).view(np.uint64)
-        if is_noisy:
+        if program.draws:
             self.fields[f"{name}_streams"] = words, generators
-        counts = len(self.rows), layout.groups, self.stride, 8 * layout.start, 8 * self.stepped_rows * self.stride
+        counts = len(self.rows), layout.groups, self.together, self.stride
+        offsets = 8 * layout.start, 8 * self.stepped_rows * self.stride
         own = self.rows[:, layout.start :], self.rows[:, context.start :], generators
         arrays = *own, program.constants, program.shared, program.own, program.table, program.offsets
-        return Frame(self.model.functions[index].address, *counts, *(array.ctypes.data for array in arrays))
+        return Frame(self.model.functions[index].address, *counts, *offsets, *(array.ctypes.data for array in arrays))
 
     def _first_state(self) -> State:
         problem, agents, seed = self.model.problem, self.model.job.agents, self.model.job.seed

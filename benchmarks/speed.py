@@ -1,0 +1,262 @@
+"""Monte Carlo beside JAX and NumPy, and on threads and ranks, as Markdown tables. It needs Linux and two idle cores.
+
+python benchmarks/speed.py [SECTION ...] [--baseline SCRIPT]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import numpy as np
+import numpy_baseline
+import pandas as pd
+
+import cdsa_bounds as cdsa
+from cdsa_bounds.solver.curves import SERIES
+
+BIN = Path(sys.executable).parent
+RIDGE, LOGISTIC = 'kind = "ridge"', 'kind = "logistic"'
+TYPED_RIDGE = """kind = "custom"
+x = ["x[5]"]
+theta = ["t"]
+theta0 = 1
+f = "(dot(u, x - w) - e)**2 + t*norm(x)**2"
+h = "(t - a)**2"
+random = { u = "uniform(-0.5, 0.5, 5)", e = "normal(0, 0.1)" }
+agent = { a = "0.01*i" }
+parameters = { w = [1, 3, 5, 4, 9] }"""
+SHAPES = [  # kind, topology, n, p, paths, steps
+    ("ridge", "path", 10, 5, 1, 30_000),
+    ("ridge", "path", 10, 5, 7, 30_000),
+    ("ridge", "path", 10, 5, 200, 3000),
+    ("ridge", "path", 10, 5, 10_000, 200),
+    ("ridge", "path", 1, 5, 1, 30_000),
+    ("ridge", "path", 1, 5, 10_000, 1000),
+    ("ridge", "path", 10_000, 5, 1, 1000),
+    ("ridge", "path", 10_000, 5, 200, 10),
+    ("ridge", "path", 10, 1, 200, 10_000),
+    ("ridge", "path", 10, 500, 1, 10_000),
+    ("ridge", "path", 10, 500, 200, 100),
+    ("ridge", "path", 1000, 500, 1, 200),
+    ("ridge", "star", 1000, 5, 200, 100),
+    ("ridge", "mesh", 1024, 5, 200, 100),
+    ("ridge", "random", 100, 5, 200, 500),
+    ("ridge", "random", 1000, 5, 1, 500),
+    ("ridge", "random", 1000, 5, 200, 20),
+    ("logistic", "path", 10_000, 3, 1, 1000),
+    ("logistic", "path", 25, 3, 10_000, 100),
+]
+
+
+@contextmanager
+def experiment(problem, topology, n, paths, steps, alpha="20/(k+20)"):
+    """An experiment file, in a folder of its own. A random graph has half of all edges."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "experiment.toml")
+        file.write_text(
+            f'[problem]\n{problem}\n[network]\ntopology = "{topology}"\nn = {n}\n{"p = 0.5" * (topology == "random")}\n'
+            f'[stepsize]\nalpha = "{alpha}"\n[run]\nengine = "monte-carlo"\npaths = {paths}\nsteps = {steps}\n'
+        )
+        yield file
+
+
+def process(*command, code=0, **environment):
+    """Runs a command that should exit with `code`, and measures it."""
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        child = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment)
+        _, status, usage = os.wait4(child.pid, 0)
+        wall, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        text = log.read()
+    if child.returncode != code:
+        raise RuntimeError(f"{command} exited with {child.returncode}:\n{text}")
+    return SimpleNamespace(wall=wall, cpu=usage.ru_utime + usage.ru_stime, bytes=1024 * usage.ru_maxrss, text=text)
+
+
+def cli(file, *options, ranks=None, **settings):
+    """`cdsa run` into an empty folder, which comes back as `out`."""
+    out, launcher = tempfile.mkdtemp(dir=file.parent), [BIN / "mpiexec", "-n", ranks] if ranks else []
+    done = process(*launcher, BIN / "cdsa", "run", file, "--out", out, *options, **settings)
+    done.out = Path(out)
+    return done
+
+
+def cpu_seconds(function, repeats=3):
+    """The least of several calls, so that compilation is left out."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        seconds.append(time.process_time() - start)
+    return min(seconds)
+
+
+def api_seconds(file):
+    return cpu_seconds(partial(cdsa.run, cdsa.load(file), threads=1))
+
+
+def numpy_seconds(file, paths, repeats):
+    loaded = cdsa.load(file)
+    return cpu_seconds(partial(numpy_baseline.run, loaded.cases[0], loaded.marks, paths), repeats)
+
+
+@contextmanager
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(title, *columns):
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+@one_core()
+def kernel(baseline):
+    title = "Million agent-steps per CPU second: one core, 200 paths. The command's start-up is subtracted."
+    heading(title, "Run", "NumPy", "JAX", *["Given baseline"] * bool(baseline), "API", "Command", "API over JAX")
+    for kind, graph, n in (
+        ("ridge", "path", 10),
+        ("ridge", "path", 100),
+        ("ridge", "complete", 100),
+        ("logistic", "path", 25),
+    ):
+        steps, scripts = 10**6 // n, [Path(__file__).with_name("jax_baseline.py"), *filter(None, [baseline])]
+        options = "--workload", kind, "--graph", graph, "--n", n, "--steps", steps // 4
+        jax = [
+            json.loads(process(sys.executable, path, *options).text.splitlines()[-1])["rate"] / 1e6 for path in scripts
+        ]
+        with experiment(f'kind = "{kind}"', graph, n, 200, steps // 10) as file:
+            numpy = 20 / numpy_seconds(file, 200, 2)
+        with experiment(f'kind = "{kind}"', graph, n, 200, steps) as file:
+            api = 200 / api_seconds(file)
+            command = 1800 / (cli(file, "--steps", 10 * steps).cpu - cli(file).cpu)
+        ratios = ", ".join(f"{api / rate:.1f}×" for rate in jax)
+        row(f"{kind}, {graph} {n}", *(f"{rate:.0f}" for rate in (numpy, *jax, api, command)), ratios)
+
+    heading("Ridge on a path of 10, built in and typed as a custom problem.", "Built in", "Typed", "Ratio")
+    with (
+        experiment(RIDGE, "path", 10, 200, 10**5) as built_in,
+        experiment(TYPED_RIDGE, "path", 10, 200, 10**5) as typed,
+    ):
+        rates = [200 / api_seconds(file) for file in (built_in, typed)]
+    row(*(f"{rate:.0f}" for rate in rates), f"{rates[1] / rates[0]:.0%}")
+
+
+@one_core()
+def shapes():
+    heading("CPU seconds on one core.", "Problem", "Network", "p", "Paths", "Steps", "NumPy", "API", "Speed-up")
+    for kind, topology, n, p, paths, steps in SHAPES:
+        problem = f"{RIDGE}\nx_tilde = {[1] * p}" if kind == "ridge" else LOGISTIC
+        with experiment(problem, topology, n, paths, steps, "1/(k+1000)") as file:
+            numpy, api = numpy_seconds(file, paths, 2), api_seconds(file)
+        row(
+            kind,
+            f"{topology} {n:,}",
+            p,
+            f"{paths:,}",
+            f"{steps:,}",
+            f"{numpy:.2f}",
+            f"{api:.3f}",
+            f"{numpy / api:.1f}×",
+        )
+
+
+def parallel():
+    title = "Wall seconds of `cdsa run` on ridge: path 100, 400 paths, 100,000 steps."
+    heading(title, "Workers", "Start-up", "Whole", "Speed-up", "Speed-up after start-up")
+    serial = None
+    with experiment(RIDGE, "path", 100, 400, 10**5) as file:
+        cli(file, "--steps", 1)  # compiles
+        for name, options, ranks in [
+            ("1 thread", ("--threads", 1), None),
+            ("2 threads", ("--threads", 2), None),
+            ("2 ranks, `--mpi paths`", ("--mpi", "paths"), 2),
+            ("2 ranks, `--mpi agents`", ("--mpi", "agents"), 2),
+        ]:
+            start_up, whole = (cli(file, *options, *steps, ranks=ranks).wall for steps in (("--steps", 100), ()))
+            serial = serial or (whole, whole - start_up)
+            row(
+                name,
+                f"{start_up:.1f}",
+                f"{whole:.1f}",
+                f"{serial[0] / whole:.2f}×",
+                f"{serial[1] / (whole - start_up):.2f}×",
+            )
+
+
+def memory():
+    heading(
+        "`cdsa run` on ridge, path 10,000, with checkpoints.",
+        "Paths",
+        "Steps",
+        "Peak memory",
+        "Wall seconds",
+        "Outcome",
+    )
+    with experiment(RIDGE, "path", 10_000, 200, 100, "1/(k+1000)") as file:
+        for paths, steps, code in (200, 100, 0), (200, 3000, 0), (10**6, 100, 2):
+            done = cli(file, "--paths", paths, "--steps", steps, code=code)
+            outcome = done.text.strip().splitlines()[-1] if code else "finished"
+            row(f"{paths:,}", f"{steps:,}", f"{done.bytes / 1e6:.0f} MB", f"{done.wall:.1f}", outcome)
+
+
+def agreement():
+    title = "The largest relative difference in curves.csv from a serial run: ridge with noisy θ, random graph of 25."
+    heading(title, "Ranks", "`--mpi paths`", "`--mpi agents`")
+    with experiment(f"{RIDGE}\nsigma_theta = 0.5", "random", 25, 77, 100) as file:
+
+        def curves(*options, ranks=None):
+            out = cli(file, *options, ranks=ranks, MPIR_CVAR_ENABLE_HEAVY_YIELD="1").out
+            return pd.read_csv(out / "curves.csv", float_precision="round_trip")[list(SERIES)]
+
+        serial = curves("--threads", 1)
+        for ranks in 1, 2, 3, 8, 25:
+            found = [curves("--mpi", mode, ranks=ranks) for mode in ("paths", "agents")]
+            row(
+                ranks, *(f"{np.max(abs(one - serial).values / np.maximum(serial.values, 1e-300)):.1e}" for one in found)
+            )
+
+
+def latency():
+    heading("Wall seconds. A cold run starts with an empty cache of compiled code.", "Command", "Cold", "Warm")
+    row("`cdsa --help`", "", f"{min(process(BIN / 'cdsa', '--help').wall for _ in range(3)):.2f}")
+    for p in 5, 500:
+        with experiment(f"{RIDGE}\nx_tilde = {[1] * p}", "path", 10, 16, 1000, "1/(k+1000)") as file:
+            cold, *warm = (cli(file, XDG_CACHE_HOME=str(file.parent)).wall for _ in range(3))
+        row(f"`cdsa run`: ridge, p = {p}, path 10, 16 paths, 1,000 steps", f"{cold:.2f}", f"{min(warm):.2f}")
+
+
+def main():
+    sections = {section.__name__: section for section in (kernel, shapes, parallel, memory, agreement, latency)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; the default is all")
+    parser.add_argument("--baseline", type=Path, help="another script with the options and output of jax_baseline.py")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"there is no section {unknown.pop()}")
+    sections["kernel"] = partial(kernel, options.baseline)
+    for name in options.sections or sections:
+        sections[name]()
+
+
+if __name__ == "__main__":
+    main()
