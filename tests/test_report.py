@@ -48,6 +48,7 @@ def test_the_whole_paper_is_one_offline_page(paper):
     page, folder = Page(paper.path), paper.path.parent
     assert all(link.startswith(("data:", "#")) for link in page.links)
     assert "script" not in page.tags
+    assert "<sub>" not in page.text
     assert "Theorem 4.1 is false as printed" in paper.findings[0]
     assert "true limit is 3.096. The printed Theorem 4.1 gives 1.8" in paper.findings[1]
     assert {path.stem for path in folder.glob("figures/*.png")} == {path.stem for path in folder.glob("figures/*.pdf")}

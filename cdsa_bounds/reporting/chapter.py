@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cdsa_bounds.experiments.checking import own_checks
 from cdsa_bounds.experiments.comparisons import LEARNING_SHARE, comparisons
+from cdsa_bounds.experiments.loading import PAPER
 from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.statements import paper_statements
 from cdsa_bounds.experiments.transients import Transients, of_results
@@ -29,7 +30,10 @@ MOST_DETAILED = 8  # cases with a section of their own
 
 
 def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: bool = False) -> Section:
-    """`stem` starts the names of its figures and tables. A brief chapter details only its featured case."""
+    """`stem` starts the names of its figures and tables. A brief chapter is one of the whole paper's.
+
+    It details only its featured case, and only the first such chapter gives the constants' formulas.
+    """
     experiment, case = results.experiment, featured(results)
     checks = own_checks(experiment, results.cases)
     is_study = len(results.cases) > MOST_DETAILED
@@ -56,7 +60,7 @@ def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: b
         _transient(stem, results, brief, drawn=not (is_study or brief)),
         _comparators(stem, case, checkpoints, brief),
         _slack(stem, case, brief),
-        Section("Fit and constants", _numbers(stem, case, formulas=not brief), brief),
+        Section("Fit and constants", _numbers(stem, case, formulas=not brief or experiment.name == PAPER[0]), brief),
     ]
     others = [] if brief else [other for other in results.cases if other is not case]
     for index, other in enumerate(others, 1):

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import FancyArrowPatch, Patch
 
 from cdsa_bounds.bounds.statements import Form
 from cdsa_bounds.reporting.plotting import COLUMN, GREY
@@ -18,6 +18,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "undecided": {"facecolor": "#EEEEEE", "edgecolor": GREY, "linewidth": 0.8, "linestyle": "--"},
     "proved": {"facecolor": "#D6ECF8", "edgecolor": "#0072B2", "linewidth": 0.5},
 }
+ARROW: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 5, "color": GREY, "linewidth": 0.45, "shrinkB": 0}
 ROW = 9  # boxes
 SHORT = {"lemma": "L {}", "corollary": "Cor {}", "theorem": "Thm {}", "eq": "({})"}
 
@@ -40,11 +41,12 @@ def dependency_figure(audit: Audit, form: Form) -> Figure:
     figure = Figure(figsize=(2 * COLUMN, 0.45 + 0.33 * rows))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(rows + 0.6, -0.7))
     axes.set_axis_off()
-    for start, end in drawn.edges:
-        axes.plot(*np.transpose([positions[start], positions[end]]), color=GREY, linewidth=0.45)
     for name, position in positions.items():
         box = {"boxstyle": "round,pad=0.25", **STYLES[graph.nodes[name]["verdict"]]}
         axes.text(*position, name, ha="center", va="center", fontsize=7, bbox=box)
+    for start, end in drawn.edges:
+        tip = (positions[end][0], positions[end][1] - 0.24)  # the top of the box
+        axes.add_patch(FancyArrowPatch(positions[start], tip, **ARROW))
     figure.legend(
         handles=[Patch(label=verdict, **style) for verdict, style in STYLES.items()], loc="lower center", ncols=3
     )
@@ -69,6 +71,12 @@ def _layout(graph: nx.DiGraph) -> dict[str, tuple[float, int]]:
         ready = [node for node in waiting if waiting.isdisjoint(graph.successors(node))]
         layers.insert(0, sorted(ready, key=lambda node: (-len(nx.ancestors(graph, node)), node))[:ROW])
         waiting -= set(layers[0])
+    for row, layer in enumerate(layers):  # what nothing cites moves up to just below what it rests on
+        for node in [node for node in layer if not graph.out_degree(node)]:
+            above = max((j for j in range(row) if set(layers[j]) & set(graph.predecessors(node))), default=-1)
+            if room := next((higher for higher in layers[above + 1 : row] if len(higher) <= ROW), None):
+                layer.remove(node)
+                room.append(node)
     x = dict.fromkeys(graph, 0.5)
     for layer in [*layers, *reversed(layers)] * 4:
         layer.sort(key=lambda node: float(np.mean([x[other] for other in (node, *nx.all_neighbors(graph, node))])))

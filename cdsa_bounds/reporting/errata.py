@@ -1,5 +1,6 @@
 """The audit's part of a report: verdicts, counterexamples, repairs and typos."""
 
+from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.statements import FORMS
 from cdsa_bounds.experiments.checking import PaperAudit, evidence_text
@@ -42,10 +43,10 @@ def errata_section(audit: PaperAudit, folded: bool = False) -> Section:
             other.headline and set(claim.statement) <= set(other.statement) for other in refuted if other is not claim
         ):
             continue  # it is a part of a lemma that is listed whole
-        parts: list[Block] = [Paragraph("As printed:"), *map(Math, claim.statement)]
+        parts: list[Block] = [Paragraph("As printed:"), *_formulas(claim)]
         parts.append(Paragraph(f"{claim.note} Counterexample: {evidence_text(claim)}".strip()))
         if (repair := found.get((claim.id, "repaired"))) and repair is not claim:
-            parts += [Paragraph(f"Repaired, and {repair.verdict}:"), *map(Math, repair.statement)]
+            parts += [Paragraph(f"Repaired, and {repair.verdict}:"), *_formulas(repair)]
         blocks.append(Section(f"{name_of(claim)}: {claim.title}", parts, folded))
     changed: list[Block] = []
     for symbol, repaired in CONSTANTS["repaired"].items():
@@ -69,6 +70,12 @@ def errata_section(audit: PaperAudit, folded: bool = False) -> Section:
     return Section(
         "Errata", [Paragraph(f"The statements of {PAPER} that are false as printed, and their repairs."), *blocks]
     )
+
+
+def _formulas(claim: Finding) -> list[Math]:
+    """The statement, and the leading constants in it, since those are what the repair changes."""
+    leading = [symbol for symbol in (s.D1, s.C1) if any(s.latex(symbol) in line for line in claim.statement)]
+    return [*map(Math, claim.statement), *(Math(CONSTANTS[claim.form][symbol].latex()) for symbol in leading)]
 
 
 def audit_section(audit: PaperAudit) -> Section:

@@ -34,6 +34,7 @@ from cdsa_bounds.verification.bands import pointwise_interval
 from cdsa_bounds.verification.theorems import rounding_floor
 
 ITERATION = "iteration $k$"
+SUBSCRIPTS = str.maketrans("12", "₁₂")
 ENGINES = {"monte-carlo": "Monte Carlo", "exact": "exact", "external": "your curve"}
 FORM_STYLES: dict[Form, dict[str, Any]] = {
     "printed": {"color": VERMILION, "linestyle": "--"},
@@ -96,7 +97,7 @@ def series_figure(result: CaseResult) -> Figure:
     floor = rounding_floor(result.theory, curves)
     for index, name in enumerate(name for name in SERIES[1:] if name in curves.mean):
         mean = np.where(curves.mean[name] > floor, curves.mean[name], np.nan)
-        line(axes, curves.k, mean, f"${name[0]}_{name[1]}$", **nth_style(index))
+        line(axes, curves.k, mean, name.translate(SUBSCRIPTS), **nth_style(index))
     return finished(axes)
 
 

@@ -123,10 +123,10 @@ def _looseness(case: CaseResult) -> str | None:
 
 
 def _scaling(results: Results) -> Iterator[str]:
-    fits = [fit for fit in of_results(results.cases).fits if fit.slope is not None]
+    fits = [fit for fit in of_results(results.cases).fits if fit.slope is not None and fit.beta]
     if fits:
         powers = listing([f"{fit.slope:.2f} ({fit.topology})" for fit in fits])
-        yield f"The transient time grows as n/(1−ρ)² to the power {powers}. Theorem 4.2 allows at most 1."
+        yield f"The transient time grows as n/(1−ρ)² to the power {powers}. Theorem 4.2 has the power 1."
 
 
 def _rate(case: CaseResult) -> str | None:

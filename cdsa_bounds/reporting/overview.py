@@ -40,6 +40,8 @@ def _proofs(audit: PaperAudit) -> Iterator[str]:
     for verdict, words in (("refuted", "False as printed"), ("proved", "True as printed"), ("undecided", "Undecided")):
         if names := [name_of(claim) for claim in printed if claim.verdict == verdict]:
             yield f"{words}: {listing(names)}."
+    if audit["theorem-4.2-explicit", "printed"].verdict == "refuted":
+        yield "Theorem 4.2 needs its O(1) to depend on the noise in θ."
     repaired = [claim for claim in audit.claims if claim.form == "repaired"]
     if open_claims := [name_of(claim) for claim in repaired if claim.verdict != "proved"]:
         yield f"Of the repaired statements, these are not proved: {listing(open_claims)}."

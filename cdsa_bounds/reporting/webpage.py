@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from cdsa_bounds.reporting.document import Section
 
-SUBSCRIPTED = re.compile(r"\b(K(?=_T)|[fhxθ](?=_i))_([Ti])\b")
+SUBSCRIPTED = re.compile(r"\b(K(?=_T)|[fhxθR](?=_i))_([Ti])\b")
 
 
 def webpage(document: Section, images: Mapping[str, bytes], footer: str) -> str:
@@ -35,7 +35,7 @@ def webpage(document: Section, images: Mapping[str, bytes], footer: str) -> str:
         footer=footer,
         kind=lambda block: type(block).__name__,
         typeset=typeset,
-        prose=lambda text: Markup(SUBSCRIPTED.sub(r"\1<sub>\2</sub>", escape(text))),
+        prose=lambda text: Markup(SUBSCRIPTED.sub(r"\1<sub>\2</sub>", str(escape(text)))),
         image=lambda figure: base64.b64encode(images[figure.name]).decode(),
         glyphs=lambda: Markup("".join(glyphs.values())),
     )
