@@ -62,9 +62,7 @@ def on_hard(n):
 @np.errstate(over="ignore", invalid="ignore")
 def main(instances=4000):
     print(f"Generated instances, at every k up to {STEPS:,}. Ratios are of the bound to the exact MSE.\n")
-    print(
-        "| Step sizes | Instances | Any series above its bound, beyond rounding | Least ratio | Median of the worst ratio |"
-    )
+    print("| Step sizes | Instances | Violations beyond rounding | Least ratio | Median of the worst ratio |")
     print("|---|--:|--:|--:|--:|")
     for policy in (True, False):
         generated(policy, instances // 2)

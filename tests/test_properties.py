@@ -202,3 +202,5 @@ def test_an_undefined_claim_does_not_pass():
         assert_step_holds("U1 <= exp(exp(exp(U1)))", **CATCH)
     with pytest.raises(Violation, match="undefined"):
         assert_bound_holds("mse <= sqrt(k - 5)", horizon=3, **CATCH)
+    with pytest.raises(Violation):
+        assert_bound_holds("1/V1 <= 1", "n == 1", horizon=3, **CATCH)

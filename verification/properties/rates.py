@@ -48,7 +48,7 @@ def tightness(claim: Claim, theory: Theory, curves: Curves) -> float | None:
     claimed = compute(sp.And(*claim.given), columns) > 0
     if not claimed.any():
         return None
-    floor = rounding(theory, curves, compute(claim.left, values))
+    floor = rounding(theory, curves, np.nan_to_num(compute(claim.left, values), posinf=0))
     judgement = judge(curves, claim.left, claim.right, values, claimed, floor=floor)
     if judgement.verdict == "holds":
         return 1 / judgement.slack if judgement.slack and judgement.slack > 0 else 0.0
