@@ -15,7 +15,8 @@ from cdsa_bounds.solver.problems.catalogue import hard
 from cdsa_bounds.solver.topologies import named
 from cdsa_bounds.testing import cases
 from cdsa_bounds.verification.iterated import STEP_LIMIT, iterated_bound
-from cdsa_bounds.verification.properties.rates import rounding
+from cdsa_bounds.verification.judgement import rounding
+from cdsa_bounds.verification.theorems import rounding_floor
 from cdsa_bounds.verification.theory import Theory, policy_case
 
 STEPS = 1000  # of a generated instance, each of which is compared
@@ -37,8 +38,10 @@ def generated(policy, instances):
         bound, mse = iterated_bound(theory, exact.k), exact.mean["mse"]
         if not np.isnan(bound["mse"]).any():
             excess = {name: exact.mean[name] - bound[name] * (1 + 1e-9) for name in bound}
-            violations.append(any((excess[name] > rounding(theory, exact, exact.mean[name])).any() for name in bound))
-            resolved = (exact.k > 0) & np.isfinite(mse) & (mse > 1e6 * rounding(theory, exact, mse))
+            violations.append(
+                any((excess[name] > rounding(exact.mean[name], rounding_floor(theory, exact))).any() for name in bound)
+            )
+            resolved = (exact.k > 0) & np.isfinite(mse) & (mse > 1e6 * rounding(mse, rounding_floor(theory, exact)))
             if resolved.any():
                 ratio = bound["mse"][resolved] / mse[resolved]
                 ratios.append((ratio.min(), ratio.max()))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from cdsa_bounds.errors import InputError
 
 if TYPE_CHECKING:
-    from cdsa_bounds.experiments.checking import audit, check
+    from cdsa_bounds.experiments.auditing import audit
+    from cdsa_bounds.experiments.checking import check
     from cdsa_bounds.experiments.evaluating import constants
     from cdsa_bounds.experiments.loading import load
     from cdsa_bounds.experiments.running import run
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `cdsa --help` does not wait for SymPy.
 _HOMES = {
-    "audit": "experiments.checking",
+    "audit": "experiments.auditing",
     "check": "experiments.checking",
     "constants": "experiments.evaluating",
     "load": "experiments.loading",

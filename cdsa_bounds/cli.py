@@ -103,7 +103,7 @@ def audit(
     latex: Annotated[Path | None, typer.Option(help="Write the errata to this LaTeX file.")] = None,
 ) -> None:
     """Prove or refute each statement of the paper. Fails only if a verdict differs from the recorded one."""
-    from cdsa_bounds.experiments.checking import explain
+    from cdsa_bounds.experiments.auditing import explain
 
     found = api.audit(claim, smtlib=smtlib)
     _save(junit, found.to_junit())

@@ -1,7 +1,7 @@
 """An inequality set against a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.solver.curves import SERIES, Curves
 from cdsa_bounds.solver.numerics import compute
+from cdsa_bounds.solver.problems.assumptions import Origin
 from cdsa_bounds.verification.bands import FALSE_ALARM, error_across_series, margin
 from cdsa_bounds.verification.fit import fit_slope
 
@@ -32,6 +33,16 @@ class Judgement:
     def not_applicable(cls, reasons: list[str]) -> "Judgement":
         return cls("not-applicable", "; ".join(dict.fromkeys(reasons)))
 
+    def resting_on(self, basis: Origin) -> "Judgement":
+        """Says so if the constants under the verdict were not all derived."""
+        caveat = "" if basis == "derived" else f"; not certified, as some constants were {basis}"
+        return replace(self, detail=self.detail + caveat)
+
+
+def rounding(error: np.ndarray, floor: ArrayLike) -> np.ndarray:
+    """How far a squared error can move when the iterates are off by δ = √floor."""
+    return 2 * np.sqrt(floor) * np.sqrt(abs(error)) + floor
+
 
 @np.errstate(all="ignore")
 def judge(
@@ -46,7 +57,7 @@ def judge(
     """Whether smaller ≤ larger at each recorded k where `claimed` is true.
 
     Either side may hold recorded series, and `values` gives every other symbol. The false-alarm rate is shared among
-    `bands` such bands, and a difference under `floor` is rounding error.
+    `bands` such bands, and `floor` is the squared error that rounding alone can leave.
     """
     smaller, larger = (sp.S(side.xreplace({s.T2: s.U2 + s.V2 / s.n})) for side in (smaller, larger))
     used = {symbol: name for symbol, name in RECORDED.items() if smaller.has(symbol) or larger.has(symbol)}
@@ -66,12 +77,15 @@ def judge(
     # Squared errors are skewed: a mean that came out low has a low standard error too. So a band is longer upwards.
     upwards = np.where(width > 0, width / np.maximum(1 - width / size, 0), 0)
     below = np.where(np.all([slope >= 0 for slope in slopes.values()], axis=0), width, upwards)
-    rounding = RELATIVE_ROUNDING * np.fmin(abs(left), abs(right)) + np.asarray(floor)
+    tolerance = RELATIVE_ROUNDING * np.fmin(abs(left), abs(right))
+    tolerance += np.nan_to_num(
+        sum(abs(slope) * rounding(curves.mean[name], floor) for name, slope in slopes.items()), posinf=0
+    )
 
     ratios = (right / left)[claimed & (left > np.asarray(floor)) & ~np.isnan(right / left)]
     slack = float(ratios.min()) if ratios.size and np.isfinite(ratios.min()) else None
     caveat = _caveat(curves, list(used.values()))
-    if (violated := claimed & (excess - below > rounding)).any():
+    if (violated := claimed & (excess - below > tolerance)).any():
         j = int(violated.argmax())
         return Judgement(
             "violated", f"first at k = {k[j]:,}, where {left[j]:.4g} > {right[j]:.4g}{caveat}", slack, int(k[j])
@@ -80,7 +94,7 @@ def judge(
         return Judgement("inconclusive", f"the run diverged at k = {curves.diverged_at:,}")
     if (undefined := claimed & np.isnan(excess)).any():
         return Judgement("inconclusive", f"it is undefined at k = {k[undefined][0]:,}")
-    reaches = claimed & ~(excess + upwards <= rounding)
+    reaches = claimed & ~(excess + upwards <= tolerance)
     if (vague := reaches & ~(width <= WIDE * size)).any():
         detail = f"at k = {k[vague][0]:,} the band reaches past it and is too wide to say much; use more paths"
         return Judgement("inconclusive", detail, slack)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
-from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.rates import BOUNDS
 from cdsa_bounds.bounds.statements import ASSUMPTIONS, FORMS, Bound, Form
-from cdsa_bounds.solver.curves import Curves
+from cdsa_bounds.solver.curves import DIVERGENCE, Curves
 from cdsa_bounds.verification.iterated import iterated_bound
 from cdsa_bounds.verification.judgement import RECORDED, Judgement, judge
 from cdsa_bounds.verification.theory import BaseTheory, Theory
@@ -51,25 +50,27 @@ def judge_iterated(
         ]
         return (BoundVerdict("iterated-mse", "repaired", "Iterated bound", "mse", Judgement.not_applicable(reasons)),)
     floor, limit = rounding_floor(theory, curves), sp.Dummy()
-    return tuple(
-        BoundVerdict(
-            f"iterated-{name}",
-            "repaired",
-            "Iterated bound",
-            name,
-            judge(curves, symbol, limit, {limit: iterated[name]}, ~np.isnan(iterated[name]), BANDS * cases, floor),
+    verdicts = []
+    for symbol, name in RECORDED.items():
+        found = judge(curves, symbol, limit, {limit: iterated[name]}, ~np.isnan(iterated[name]), BANDS * cases, floor)
+        verdicts.append(
+            BoundVerdict(f"iterated-{name}", "repaired", "Iterated bound", name, found.resting_on(theory.basis))
         )
-        for symbol, name in RECORDED.items()
-    )
+    return tuple(verdicts)
 
 
+@np.errstate(all="ignore")
 def rounding_floor(theory: BaseTheory, curves: Curves) -> np.ndarray:
-    """The squared error that floating point alone can leave in a series. In a simulation it builds up with k."""
-    size = max(1.0, curves.mean["mse"][0])
+    """δ², where δ is the error that floating point alone can leave in the iterates.
+
+    It is relative to the largest that x or θ has been, short of divergence. In a simulation it builds up with k.
+    """
+    errors = np.sum(list(curves.mean.values()), axis=0)
+    size = np.fmin(np.fmax.accumulate(np.fmax(errors, 1)), DIVERGENCE * max(errors[0], 1))
     if isinstance(theory, Theory):
-        size += (theory.case.problem.z_star**2).sum()
+        size = (size + (theory.case.problem.z_star**2).sum()) * theory.case.network.n
     steps = 256.0 + (0 * curves.k if curves.engine == "exact" else curves.k)
-    return np.finfo(float).eps ** 2 * size * float(theory.inputs.get(s.n, 1)) * steps
+    return np.finfo(float).eps ** 2 * size * steps
 
 
 def _judge(theory: BaseTheory, curves: Curves, bound: Bound, cases: int) -> Judgement:
@@ -81,6 +82,6 @@ def _judge(theory: BaseTheory, curves: Curves, bound: Bound, cases: int) -> Judg
     if start > curves.k[-1]:
         return Judgement("inconclusive", f"it starts at k = {start:.4g}, after the run ends")
     floor = rounding_floor(theory, curves)
-    return judge(
-        curves, bound.series, bound.formula, theory.floats(bound.form), curves.k >= start, BANDS * cases, floor
-    )
+    values = theory.floats(bound.form)
+    found = judge(curves, bound.series, bound.formula, values, curves.k >= start, BANDS * cases, floor)
+    return found.resting_on(theory.basis)

@@ -59,7 +59,8 @@ class Claim:
         values: dict = {t: curves.k + result.offset}
         if theory.schedule:
             values |= zip((s.alpha, s.gamma), theory.schedule.sizes(curves.k), strict=True)
-        if used - ALWAYS_KNOWN - OF_NETWORK - values.keys() or result.case is None:
+        uses_constants = bool(used - ALWAYS_KNOWN - OF_NETWORK - values.keys())
+        if uses_constants or result.case is None:
             values |= theory.floats(section.form)
         else:  # deriving the problem's constants can be slow
             values |= {s.n: result.case.network.n, s.rho: result.case.network.rho}
@@ -73,4 +74,5 @@ class Claim:
             return judge_order(curves, section.series, section.order, section.tolerance, start, stop)
         claimed, floor = (curves.k >= (start or 0)) & (curves.k <= stop), rounding_floor(theory, curves)
         verdicts = [judge(curves, *pair, values, claimed, bands, floor) for pair in self.sides]
-        return min(verdicts, key=lambda found: ("violated", "inconclusive", "holds").index(found.verdict))
+        worst = min(verdicts, key=lambda found: ("violated", "inconclusive", "holds").index(found.verdict))
+        return worst.resting_on(theory.basis) if uses_constants else worst

@@ -3,7 +3,7 @@
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.statements import FORMS
-from cdsa_bounds.experiments.checking import PaperAudit, evidence_text
+from cdsa_bounds.experiments.auditing import PaperAudit, evidence_text
 from cdsa_bounds.reporting.dependencies import dependency_figure
 from cdsa_bounds.reporting.document import Badge, Block, Bullets, Cell, Figure, Math, Paragraph, Section, Table
 from cdsa_bounds.verification.ledger.results import Finding

@@ -8,8 +8,8 @@ import numpy as np
 from cdsa_bounds.bounds.rates import BOUNDS
 from cdsa_bounds.bounds.statements import ASSUMPTIONS, FORMS, Form
 from cdsa_bounds.experiments.advice import advice
-from cdsa_bounds.experiments.checking import Checks
 from cdsa_bounds.experiments.evaluating import BASIS_NOTES
+from cdsa_bounds.experiments.outcomes import Checks
 from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.transients import of_results
 from cdsa_bounds.reporting.document import interval, listing, number

@@ -4,7 +4,7 @@ import re
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from cdsa_bounds.reporting.document import Badge, Block, Bullets, Cell, Math, Paragraph, Section, Table
+from cdsa_bounds.reporting.document import Badge, Block, Cell, Math, Paragraph, Section, Table
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
@@ -31,17 +31,15 @@ def latex(block: Block, level: int = 0) -> str:
     match block:
         case Paragraph(words):
             return text(words)
-        case Bullets(items):
-            return "\\begin{itemize}\n" + "".join(f"\\item{{}} {text(item)}\n" for item in items) + "\\end{itemize}"
         case Math(formula):
-            return "\\[" + _within(r"\linewidth", formula) + "\\]"
+            return "\\[" + _fitted(formula) + "\\]"
         case Table():
             return _table(block)
         case Section(title, blocks):
             return "\n\n".join(
                 [f"\\{'sub' * min(level, 2)}section*{{{text(title)}}}", *(latex(b, level + 1) for b in blocks)]
             )
-    return f"\\includegraphics{{../figures/{block.name}.pdf}}"
+    raise TypeError(f"a {type(block).__name__} has no LaTeX form")
 
 
 def text(words: str) -> str:
@@ -71,9 +69,10 @@ def _length(cell: Cell) -> int:
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, Math):
-        return _within(r"\linewidth", cell.latex)
+        return _fitted(cell.latex)
     return text(cell.text if isinstance(cell, Badge) else cell)
 
 
-def _within(width: str, formula: str) -> str:
-    return rf"\resizebox{{\ifdim\width>{width}{width}\else\width\fi}}{{!}}{{$\displaystyle {formula}$}}"
+def _fitted(formula: str) -> str:
+    """The formula, shrunk if it is wider than the line."""
+    return rf"\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{$\displaystyle {formula}$}}"

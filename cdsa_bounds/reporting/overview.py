@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from cdsa_bounds.experiments.checking import PaperAudit
+from cdsa_bounds.experiments.auditing import PaperAudit
 from cdsa_bounds.experiments.results import Results
 from cdsa_bounds.experiments.statements import paper_statements
 from cdsa_bounds.experiments.transients import of_results

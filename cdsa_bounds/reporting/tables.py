@@ -6,7 +6,7 @@ import numpy as np
 
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.statements import FORMS
-from cdsa_bounds.experiments.checking import Checks
+from cdsa_bounds.experiments.outcomes import Checks
 from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.transients import Transients
 from cdsa_bounds.reporting.document import Badge, Cell, Math, Table, interval, number

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cdsa_bounds.errors import InputError
-from cdsa_bounds.experiments.checking import PaperAudit, audit, validate
+from cdsa_bounds.experiments.auditing import PaperAudit, audit
+from cdsa_bounds.experiments.checking import validate
 from cdsa_bounds.experiments.folders import CHECKPOINTS, claim, inert, store
 from cdsa_bounds.experiments.loading import PAPER, Source, default_folder, load
 from cdsa_bounds.experiments.progress import progress_of

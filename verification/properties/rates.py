@@ -48,24 +48,12 @@ def tightness(claim: Claim, theory: Theory, curves: Curves) -> float | None:
     claimed = compute(sp.And(*claim.given), columns) > 0
     if not claimed.any():
         return None
-    floor = rounding(theory, curves, np.nan_to_num(compute(claim.left, values), posinf=0))
-    judgement = judge(curves, claim.left, claim.right, values, claimed, floor=floor)
+    judgement = judge(curves, claim.left, claim.right, values, claimed, floor=rounding_floor(theory, curves))
     if judgement.verdict == "holds":
         return 1 / judgement.slack if judgement.slack and judgement.slack > 0 else 0.0
     if judgement.verdict == "inconclusive" and curves.diverged_at is not None:
         return None
     raise Violation(f"{claim.name} fails: {judgement.detail}\n{_describe(theory)}", theory.case)
-
-
-@np.errstate(over="ignore")
-def rounding(theory: Theory, curves: Curves, error: np.ndarray) -> np.ndarray:
-    """How far rounding can move a squared error, when the iterates are off by δ: 2δ√error + δ².
-
-    δ is relative to the largest that x or θ has been. Generated runs attain their bounds, so the first term matters.
-    """
-    largest = np.maximum.accumulate(sum(curves.mean.values()))
-    square = rounding_floor(theory, curves) * np.maximum(1, largest / max(1, curves.mean["mse"][0]))
-    return 2 * np.sqrt(square) * np.sqrt(abs(error)) + square
 
 
 def _describe(theory: Theory) -> str:
