@@ -142,3 +142,10 @@ def test_monte_carlo_finds_its_own_horizon():
     case = cdsa.transient(sections | {"run": {"engine": "monte-carlo"}}).cases[0]
     low, high = case.interval
     assert abs(case.K_T - 25_485) < high - low < 25_485
+
+
+def test_rounding_in_a_growing_error_is_no_violation():
+    problem = {"kind": "quadratic", "A": [[[2]], [[3]]], "sigma_x": 0, "sigma_theta": 0, "theta0": 3}
+    network = {"matrix": [[0.995, 0.005], [0.005, 0.995]]}
+    sections = {"problem": problem, "network": network, "stepsize": {"alpha": "1/300", "gamma": 5}}
+    assert "violated" not in {b.judgement.verdict for b in cdsa.run(sections, steps=30).cases[0].iterated_bounds}

@@ -63,10 +63,12 @@ def judge_iterated(
 def rounding_floor(theory: BaseTheory, curves: Curves) -> np.ndarray:
     """δ², where δ is the error that floating point alone can leave in the iterates.
 
-    It is relative to the largest that x or θ has been, short of divergence. In a simulation it builds up with k.
+    It is relative to the size of x and θ, now or earlier. A blow-up that has passed counts only up to DIVERGENCE, or
+    it would excuse any later violation. In a simulation it builds up with k.
     """
     errors = np.sum(list(curves.mean.values()), axis=0)
-    size = np.fmin(np.fmax.accumulate(np.fmax(errors, 1)), DIVERGENCE * max(errors[0], 1))
+    remembered = np.fmin(np.fmax.accumulate(np.fmax(errors, 1)), DIVERGENCE * max(errors[0], 1))
+    size = np.fmax(errors, remembered)
     if isinstance(theory, Theory):
         size = (size + (theory.case.problem.z_star**2).sum()) * theory.case.network.n
     steps = 256.0 + (0 * curves.k if curves.engine == "exact" else curves.k)
