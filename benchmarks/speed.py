@@ -25,6 +25,11 @@ import cdsa_bounds as cdsa
 from cdsa_bounds.solver.curves import SERIES
 
 BIN = Path(sys.executable).parent
+MEASURE = """import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))"""
 RIDGE, LOGISTIC = 'kind = "ridge"', 'kind = "logistic"'
 TYPED_RIDGE = """kind = "custom"
 x = ["x[5]"]
@@ -71,17 +76,14 @@ def experiment(problem, topology, n, paths, steps, alpha="20/(k+20)"):
 
 
 def process(*command, code=0, **environment):
-    """Runs a command that should exit with `code`, and measures it."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment)
-        _, status, usage = os.wait4(child.pid, 0)
-        wall, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        text = log.read()
-    if child.returncode != code:
-        raise RuntimeError(f"{command} exited with {child.returncode}:\n{text}")
-    return SimpleNamespace(wall=wall, cpu=usage.ru_utime + usage.ru_stime, bytes=1024 * usage.ru_maxrss, text=text)
+    """Runs a command that should exit with `code`, and measures it from a small parent, whose memory it inherits."""
+    measured = [sys.executable, "-S", "-c", MEASURE, *map(str, command)]
+    done = subprocess.run(measured, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode != code:
+        raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+    *lines, figures = done.stdout.splitlines()
+    wall, cpu, peak = map(float, figures.split())
+    return SimpleNamespace(wall=wall, cpu=cpu, bytes=1024 * peak, printed=lines, error=done.stderr.strip())
 
 
 def cli(file, *options, ranks=None, **settings):
@@ -141,9 +143,7 @@ def kernel(baseline):
     ):
         steps, scripts = 10**6 // n, [Path(__file__).with_name("jax_baseline.py"), *filter(None, [baseline])]
         options = "--workload", kind, "--graph", graph, "--n", n, "--steps", steps // 4
-        jax = [
-            json.loads(process(sys.executable, path, *options).text.splitlines()[-1])["rate"] / 1e6 for path in scripts
-        ]
+        jax = [json.loads(process(sys.executable, path, *options).printed[-1])["rate"] / 1e6 for path in scripts]
         with experiment(f'kind = "{kind}"', graph, n, 200, steps // 10) as file:
             numpy = 20 / numpy_seconds(file, 200, 2)
         with experiment(f'kind = "{kind}"', graph, n, 200, steps) as file:
@@ -181,10 +181,10 @@ def shapes():
 
 
 def parallel():
-    title = "Wall seconds of `cdsa run` on ridge: path 100, 400 paths, 100,000 steps."
+    title = "Wall seconds of `cdsa run` on ridge: path 100, 400 paths, 200,000 steps."
     heading(title, "Workers", "Start-up", "Whole", "Speed-up", "Speed-up after start-up")
     serial = None
-    with experiment(RIDGE, "path", 100, 400, 10**5) as file:
+    with experiment(RIDGE, "path", 100, 400, 200_000) as file:
         cli(file, "--steps", 1)  # compiles
         for name, options, ranks in [
             ("1 thread", ("--threads", 1), None),
@@ -213,9 +213,9 @@ def memory():
         "Outcome",
     )
     with experiment(RIDGE, "path", 10_000, 200, 100, "1/(k+1000)") as file:
-        for paths, steps, code in (200, 100, 0), (200, 3000, 0), (10**6, 100, 2):
+        for paths, steps, code in (200, 1000, 0), (200, 3000, 0), (10**6, 100, 2):
             done = cli(file, "--paths", paths, "--steps", steps, code=code)
-            outcome = done.text.strip().splitlines()[-1] if code else "finished"
+            outcome = done.error if code else "finished"
             row(f"{paths:,}", f"{steps:,}", f"{done.bytes / 1e6:.0f} MB", f"{done.wall:.1f}", outcome)
 
 
@@ -226,7 +226,7 @@ def agreement():
 
         def curves(*options, ranks=None):
             out = cli(file, *options, ranks=ranks, MPIR_CVAR_ENABLE_HEAVY_YIELD="1").out
-            return pd.read_csv(out / "curves.csv", float_precision="round_trip")[list(SERIES)]
+            return pd.read_csv(out / "curves.csv")[list(SERIES)]
 
         serial = curves("--threads", 1)
         for ranks in 1, 2, 3, 8, 25:

@@ -15,6 +15,7 @@ from cdsa_bounds.solver.sampling.tiles import Model, Tile, aligned
 TILE_BYTES = 500_000  # of state, to stay in a core's own cache
 ROW_BYTES = 5000  # longer rows gain nothing, unless the tile is so small that Python's share shows
 SMALL_TILE_BYTES = 50_000
+WEIGHTS_PER_STATE = 8  # each tile reads all of W at each step, so a large W calls for large tiles
 
 
 class Paths:
@@ -25,6 +26,7 @@ class Paths:
         model = Model(case.problem, job, Mixing.of(case.network, job.agents))
         group_bytes = 8 * model.width * (case.problem.f.size + case.problem.h.size)
         tile_bytes = min(max(SMALL_TILE_BYTES, ROW_BYTES * len(job.agents)), TILE_BYTES)
+        tile_bytes = max(tile_bytes, model.mixing.weights.nbytes // WEIGHTS_PER_STATE)
         groups = max(1, tile_bytes // (len(job.agents) * group_bytes))
         count = threads * -(-len(job.paths) // (threads * groups * model.width))
         self.tiles = [

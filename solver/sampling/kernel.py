@@ -78,34 +78,45 @@ def descend(sheet: int, work: int, alpha: float, gamma: float, k: int) -> None:
 
 
 def _row_mixer(width: int) -> Any:
+    """Fills a row from `column` on, `width` numbers at a time while they fit, and returns the next column."""
+
     @numba.njit(inline="always")
-    def mix_row(out: int, rows: int, stride: int, sources: int, weights: int, first: int, last: int) -> None:
-        total = splat(0.0, width)
-        for link in range(first, last):
-            total = fma(spread(weights, link, width), load(rows, word(sources, link) * stride, width), total)
-        store(out, 0, total)
+    def mix_row(column: int, out: int, rows: int, stride: int, sources: int, weights: int, links: range) -> int:
+        while column + width <= stride:
+            total = splat(0.0, width)
+            for link in links:
+                row = load(rows, word(sources, link) * stride + column, width)
+                total = fma(spread(weights, link, width), row, total)
+            store(out, column, total)
+            column += width
+        return column
 
     return mix_row
 
 
 def _band_mixer(width: int) -> Any:
+    """The same for BAND rows, which share each load."""
+
     @numba.njit(inline="always")
-    def mix_band(out: int, rows: int, stride: int, sources: int, weights: int, first: int, last: int) -> None:
-        a = b = c = d = splat(0.0, width)
-        for link in range(first, last):
-            row, at = load(rows, word(sources, link) * stride, width), BAND * link
-            a, b = fma(spread(weights, at, width), row, a), fma(spread(weights, at + 1, width), row, b)
-            c, d = fma(spread(weights, at + 2, width), row, c), fma(spread(weights, at + 3, width), row, d)
-        store(out, 0, a)
-        store(out, stride, b)
-        store(out, 2 * stride, c)
-        store(out, 3 * stride, d)
+    def mix_band(column: int, out: int, rows: int, stride: int, sources: int, weights: int, links: range) -> int:
+        while column + width <= stride:
+            a = b = c = d = splat(0.0, width)
+            for link in links:
+                row, at = load(rows, word(sources, link) * stride + column, width), BAND * link
+                a, b = fma(spread(weights, at, width), row, a), fma(spread(weights, at + 1, width), row, b)
+                c, d = fma(spread(weights, at + 2, width), row, c), fma(spread(weights, at + 3, width), row, d)
+            store(out, column, a)
+            store(out, column + stride, b)
+            store(out, column + 2 * stride, c)
+            store(out, column + 3 * stride, d)
+            column += width
+        return column
 
     return mix_band
 
 
-_wide_row, _narrow_row = _row_mixer(WIDE), _row_mixer(NATIVE)
-_wide_band, _narrow_band = _band_mixer(BAND_WIDE), _band_mixer(NATIVE)
+_wide_row, _narrow_row = map(_row_mixer, (WIDE, NATIVE))
+_wide_band, _middle_band, _narrow_band = map(_band_mixer, (BAND_WIDE, 2 * NATIVE, NATIVE))
 
 
 @compiled("void(int64, int64)")
@@ -114,22 +125,14 @@ def mix(sheet: int, work: int) -> None:
     stride, band, state = word(sheet, STRIDE), word(sheet, BAND_SIZE), word(sheet, STATE)
     starts, sources, weights = word(sheet, STARTS), word(sheet, SOURCES), word(sheet, WEIGHTS)
     for index in range((word(sheet, AGENTS) + band - 1) // band):
-        first, last = word(starts, index), word(starts, index + 1)
-        out, at, end = state + 8 * index * band * stride, 0, 8 * stride  # in bytes
+        out, links = state + 8 * index * band * stride, range(word(starts, index), word(starts, index + 1))
         if band == 1:
-            while at + 8 * WIDE <= end:
-                _wide_row(out + at, work + at, stride, sources, weights, first, last)
-                at += 8 * WIDE
-            while at < end:
-                _narrow_row(out + at, work + at, stride, sources, weights, first, last)
-                at += 8 * NATIVE
+            column = _wide_row(0, out, work, stride, sources, weights, links)
+            _narrow_row(column, out, work, stride, sources, weights, links)
         else:
-            while at + 8 * BAND_WIDE <= end:
-                _wide_band(out + at, work + at, stride, sources, weights, first, last)
-                at += 8 * BAND_WIDE
-            while at < end:
-                _narrow_band(out + at, work + at, stride, sources, weights, first, last)
-                at += 8 * NATIVE
+            column = _wide_band(0, out, work, stride, sources, weights, links)
+            column = _middle_band(column, out, work, stride, sources, weights, links)
+            _narrow_band(column, out, work, stride, sources, weights, links)
 
 
 @compiled("void(int64, int64, int64, int64, float64, boolean)")
