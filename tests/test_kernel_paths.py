@@ -75,6 +75,9 @@ CASES = {
     "no noise": lambda: on(quadratic(5, sigma_x=0, sigma_theta=0), "cycle"),
     "learn first": lambda: comparators.learn_first(noisy_ridge(4), 5),
     "theta known": lambda: comparators.theta_known(noisy_ridge(4)),
+    "vectors of one": lambda: on(
+        catalogue.quadratic(3, *np.ones((2, 1, 1, 1)), np.eye(3, 1), np.ones((1, 1, 1)), np.eye(3, 1))
+    ),
     "everything": lambda: on(everything(), "directed"),
 }
 

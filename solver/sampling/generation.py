@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -75,11 +76,10 @@ def generate(loss: Loss, agents: range, width: int, context_width: int) -> Progr
     laws = {symbol: law for symbol, law in loss.random.items() if symbol in used}
 
     writer = Writer(width)
-    writer.place(shared, "shared", "0", per_path=False)
-    writer.place(own, "own", f"agent * {_size(own)}", per_path=False)
-    writer.place(loss.variables, "state", f"agent * stride + group * {loss.size * width}", per_path=True)
-    context = f"agent * stride + group * {_size(loss.context) * context_width}"
-    writer.place(loss.context, "context", context, per_path=context_width > 0)
+    writer.place(shared, Place("shared", "", 0, 0))
+    writer.place(own, Place("own", "own_at", 0, 0))
+    writer.place(loss.variables, Place("state", "at", 0, width))
+    writer.place(loss.context, Place("context", "context_at", 0, context_width))
 
     for index, name in enumerate(Frame._fields[1:], 1):
         writer.line(f"{name} = word(frame, {index})")
@@ -87,7 +87,7 @@ def generate(loss: Loss, agents: range, width: int, context_width: int) -> Progr
     with writer.block("for first in range(0, agents, together)"), writer.block(f"for sample in range({loss.batch:d})"):
         if columns or laws:
             _sample(writer, list(columns), laws, loss.batch)
-        _step(writer, loss)
+        _step(writer, loss, _size(own), context_width)
 
     offsets = loss.data.offsets[agents.start : agents.stop + 1] if loss.data else np.zeros(1, int)
     rows = _joined(values[offsets[0] : offsets[-1]] for values in columns.values())
@@ -126,7 +126,7 @@ def _sample(writer: Writer, columns: list[Array], laws: dict[Array, Law], batch:
     """Draws a data row and then each random symbol, into the scratch space."""
     normals = _size(symbol for symbol, law in laws.items() if law.source == "normal")
     words = range(STREAM_WORDS if normals else STREAM_WORDS - 1)
-    stream = Place("streams", f"(agent * groups + group) * {STREAM_WORDS * writer.width}", per_path=True)
+    stream = Place("streams", f"(agent * groups + group) * {STREAM_WORDS * writer.width}", 0, writer.width)
     chosen, size = writer.reserve(1), _size(columns)
     with _stage(writer, COUNT_ROWS) if columns else _stage(writer):
         for word in words:
@@ -136,23 +136,24 @@ def _sample(writer: Writer, columns: list[Array], laws: dict[Array, Law], batch:
             writer.line(chosen.write(0, f"pick(u, count, {size})"))
         if normals:
             writer.line(f"has_spare = (k * {batch:d} + sample) & {normals % 2} == 1")
-        for symbol, law in laws.items():
-            _draw(writer, symbol, law)
+        for law, symbols in groupby(laws, laws.__getitem__):
+            _draw(writer, list(symbols), law)
         for word in words:
             writer.line(stream.write(word, f"s{word}"))
     if columns:
         row = writer.reserve(size + FETCHED)
-        writer.place(columns, row.address, row.start, per_path=True)
+        writer.place(columns, row)
         rows = f"rows = table + {8 * size} * word(offsets, agent)"
         with _stage(writer, rows), writer.block(f"for j in range({-(-size // FETCHED)})"):
-            writer.line(f"entries = fetch(rows + j * {8 * FETCHED}, scratch + 8 * {chosen.start}, W)")
+            writer.line(f"entries = fetch(rows + j * {8 * FETCHED}, scratch + {8 * chosen.offset}, W)")
             for entry in range(min(size, FETCHED)):
                 writer.line(row.write(f"j * {FETCHED} + {entry}", f"entries[{entry}]"))
 
 
-def _draw(writer: Writer, symbol: Array, law: Law) -> None:
-    place = writer.places[symbol] = writer.reserve(symbol.width)
-    with writer.block(f"for j in range({symbol.width})"):
+def _draw(writer: Writer, symbols: list[Array], law: Law) -> None:
+    place = writer.reserve(_size(symbols))
+    writer.place(symbols, place)
+    with writer.block(f"for j in range({_size(symbols)})"):
         if law.source == "uniform":
             writer.line(DRAW_UNIFORM.format("draw"))
         else:
@@ -167,11 +168,13 @@ def _draw(writer: Writer, symbol: Array, law: Law) -> None:
         writer.line(place.write("j", writer.value(law.transform)))
 
 
-def _step(writer: Writer, loss: Loss) -> None:
+def _step(writer: Writer, loss: Loss, own_size: int, context_width: int) -> None:
     """Subtracts one sample's share of the gradient step."""
     writer.line("before = stepped if sample else state")
-    with _stage(writer):
+    with _stage(writer, f"own_at = agent * {own_size}"):
+        writer.line(f"at = agent * stride + group * {loss.size * writer.width}")
+        writer.line(f"context_at = agent * stride + group * {_size(loss.context) * context_width}")
         for block, gradient in zip(loss.variables, loss.gradient, strict=True):
             before, stepped = (writer.places[block]._replace(address=name) for name in ("before", "stepped"))
-            with writer.each(gradient, block.width):
-                writer.line(stepped.write("j", f"fma(rate, {writer.value(gradient)}, {before.read('j')})"))
+            with writer.each(gradient, block.width) as j:
+                writer.line(stepped.write(j, f"fma(rate, {writer.value(gradient)}, {before.read(j)})"))

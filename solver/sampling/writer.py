@@ -25,19 +25,24 @@ LARGEST_MULTIPLIED_POWER = 64
 
 
 class Place(NamedTuple):
-    """Where an array's numbers are: one for each path, or one for all."""
+    """Where an array's numbers are: a vector of them for the paths, or one for all."""
 
     address: str
-    start: str
-    per_path: bool
+    start: str  # a variable, or "" for none
+    offset: int
+    width: int  # 0 if all paths share them
 
-    def read(self, index: object) -> str:
-        if self.per_path:
-            return f"load({self.address}, {self.start} + ({index}) * W, W)"
-        return f"spread({self.address}, {self.start} + {index}, W)"
+    def position(self, index: int | str) -> str:
+        """As short as possible, since Numba's time goes with the number of operators."""
+        step = self.width or 1
+        terms = [self.offset + index * step] if isinstance(index, int) else [self.offset, f"({index}) * {step}"]
+        return " + ".join(str(term) for term in [self.start, *terms] if term) or "0"
 
-    def write(self, index: object, value: str) -> str:
-        return f"store({self.address}, {self.start} + ({index}) * W, {value})"
+    def read(self, index: int | str) -> str:
+        return f"{'load' if self.width else 'spread'}({self.address}, {self.position(index)}, W)"
+
+    def write(self, index: int | str, value: str) -> str:
+        return f"store({self.address}, {self.position(index)}, {value})"
 
 
 class Writer:
@@ -71,11 +76,14 @@ class Writer:
         self.known = self.known.parents
 
     @contextmanager
-    def each(self, expr: sp.Expr, size: int) -> Iterator[None]:
-        """Opens a loop over `size` coordinates, in which `expr` can be written."""
+    def each(self, expr: sp.Expr, size: int) -> Iterator[int | str]:
+        """Opens a loop over `size` coordinates, in which `expr` can be written, and gives its index."""
         self.hoist(expr, set())
-        with self.block(f"for j in range({size})"):
-            yield
+        if size == 1:
+            yield 0
+        else:
+            with self.block(f"for j in range({size})"):
+                yield "j"
 
     def hoist(self, expr: sp.Expr, seen: set[sp.Expr]) -> None:
         """Computes the parts of `expr` that are scalars or matrix products, ahead of a loop."""
@@ -90,24 +98,24 @@ class Writer:
         elif expr not in self.places:
             self.multiply(expr)
 
-    def place(self, symbols: Iterable[Array], address: str, start: str, per_path: bool) -> None:
-        """Notes that the symbols lie end to end from `start`."""
-        offset = 0
+    def place(self, symbols: Iterable[Array], first: Place) -> None:
+        """Notes that the symbols lie end to end from `first`."""
+        offset = first.offset
         for symbol in symbols:
-            self.places[symbol] = Place(address, f"{start} + {offset}", per_path)
-            offset += symbol.width * (self.width if per_path else 1)
+            self.places[symbol] = first._replace(offset=offset)
+            offset += symbol.width * (first.width or 1)
 
     def reserve(self, size: int) -> Place:
         start, self.scratch = self.scratch, self.scratch + size * self.width
-        return Place("scratch", str(start), per_path=True)
+        return Place("scratch", "", start, self.width)
 
     def multiply(self, product: Linear) -> None:
         vector, matrix = product.args
         rows, columns = matrix.shape if isinstance(product, Apply) else matrix.shape[::-1]
         entry = f"(i + {{}}) * {columns} + j" if isinstance(product, Apply) else f"j * {rows} + i + {{}}"
         operand, result = self.reserve(columns), self.reserve(rows)
-        with self.each(vector, columns):
-            self.line(operand.write("j", self.value(vector)))
+        with self.each(vector, columns) as j:
+            self.line(operand.write(j, self.value(vector)))
         whole = rows - rows % ACCUMULATORS
         for start, stop, band in ((0, whole, ACCUMULATORS), (whole, rows, rows - whole)):
             if start < stop:
@@ -131,7 +139,7 @@ class Writer:
 
     def formula(self, expr: sp.Expr) -> str:
         if expr in self.places:
-            return self.places[expr].read("j" if size_of(expr) else 0)
+            return self.places[expr].read("j" if size_of(expr) > 1 else 0)
         if isinstance(expr, Total):
             total = self.assign("splat(-0.0, W)")
             with self.each(expr.args[0], int(expr.args[1])):
