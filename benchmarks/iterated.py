@@ -16,8 +16,9 @@ from cdsa_bounds.solver.topologies import named
 from cdsa_bounds.testing import cases
 from cdsa_bounds.verification.iterated import STEP_LIMIT, iterated_bound
 from cdsa_bounds.verification.judgement import rounding
+from cdsa_bounds.verification.policy import policy_case
 from cdsa_bounds.verification.theorems import rounding_floor
-from cdsa_bounds.verification.theory import Theory, policy_case
+from cdsa_bounds.verification.theory import Theory
 
 STEPS = 1000  # of a generated instance, each of which is compared
 

@@ -47,7 +47,7 @@ def report(
     mpi: Mpi = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Write only Markdown and its figures.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Write Markdown in place of HTML.")] = False,
 ) -> None:
     """Set the measured error beside the bounds, in one HTML page. With no experiment, cover the whole paper."""
     options = _options(seed, steps, paths, curves=curves, mpi=mpi, threads=threads, overwrite=overwrite)
@@ -175,6 +175,8 @@ def _save(file: Path | None, text: str) -> None:
     from cdsa_bounds.experiments.folders import write_files
 
     if file:
+        if file.is_file() and not file.read_bytes().startswith(text.encode().partition(b"\n")[0]):
+            raise InputError(f"{file} already exists, and is not an earlier file of this kind; name another")
         write_files(file.parent, {file.name: text})
 
 

@@ -18,4 +18,8 @@ class Case:
 
     @property
     def label(self) -> str:
-        return f"{self.network.topology}, n = {self.network.n}" + (f", β = {self.beta:g}" if self.beta else "")
+        return label(self.network.topology, self.network.n, self.beta)
+
+
+def label(topology: str, n: int | None, beta: float | None) -> str:
+    return topology + (f", n = {n}" if n else "") + (f", β = {beta:g}" if beta else "")

@@ -85,7 +85,7 @@ def test_another_experiments_results_are_not_overwritten(tmp_path):
     assert cdsa("run", out, "--steps", 20, "--paths", 210).code == 0
     before = (out / "curves.csv").read_bytes()
     other = write(tmp_path, SAMPLED.replace("beta = 3", "beta = 4"), "other.toml")
-    for arguments in ([other], [file, "--seed", 1]):
+    for arguments in ([other], [file, "--seed", 1], [out, "--steps", 10], [out, "--paths", 3]):
         done = cdsa("run", *arguments, "--out", out)
         assert (done.code, "--overwrite" in done.err, (out / "curves.csv").read_bytes()) == (2, True, before)
     assert cdsa("run", write(tmp_path, COUPLED.replace("n = 4", "n = 3")), "--out", out, "--overwrite").code == 0
@@ -95,7 +95,7 @@ def test_another_experiments_results_are_not_overwritten(tmp_path):
 def test_a_users_own_files_are_not_overwritten(tmp_path):
     mine, file = write(tmp_path, "k,mse\n1,1\n", "curves.csv"), write(tmp_path, COUPLED)
     assert cdsa("report", file, "--curves", mine, "--out", tmp_path).code == 2
-    assert cdsa("init", file).code == 2
+    assert cdsa("init", file).code == cdsa("check", file, "--junit", file).code == 2
     assert (mine.read_text(), file.read_text()) == ("k,mse\n1,1\n", COUPLED)
 
 
@@ -201,3 +201,16 @@ def test_an_override_shows_which_lemmas_still_stand(tmp_path):
     done = cdsa("check", write(tmp_path, '[override]\nC1 = "beta**2*M_bar/((2*beta - 1)*n*mu**2)"'), "--json")
     assert (done.code, verdicts(done)["lemma-4.1.1"]) == (1, "proved")
     assert verdicts(done)["theorem-4.1"] != "proved"
+
+
+@pytest.mark.parametrize(
+    ("given", "goal"),
+    [
+        ("x > 1", "log(x, 10) >= 1 - 1/x"),
+        ("E >= 0", "1 <= E"),
+        ("x > 0", "1e-400 <= 0"),
+        ("x > 0", "1.00000000000000000001 <= 1"),
+    ],
+)
+def test_false_lemmas_are_read_as_written(given, goal):
+    assert cdsa_bounds.check({"lemma": {"name": "false", "given": given, "prove": goal}}).claims[0].verdict == "refuted"

@@ -35,7 +35,7 @@ def test_formulas_read_as_on_paper(text, expected):
         ("1e999", "not a real number"),
         ("k.real", "not allowed"),
         ("[k for k in (1,)]", "not allowed"),
-        ("lambda: 1", "not allowed"),
+        ("lambda: 1", "cannot read"),
         ("'text'", "not allowed"),
         ("2k", "cannot read"),
         ("max()", "max"),

@@ -14,8 +14,9 @@ from cdsa_bounds.solver.topologies import named
 from cdsa_bounds.testing import cases
 from cdsa_bounds.verification.iterated import CHUNK, STEP_LIMIT, iterated_bound
 from cdsa_bounds.verification.judgement import rounding
+from cdsa_bounds.verification.policy import policy_case
 from cdsa_bounds.verification.theorems import rounding_floor
-from cdsa_bounds.verification.theory import Theory, policy_case
+from cdsa_bounds.verification.theory import Theory
 
 
 @settings(max_examples=max(settings().max_examples // 10, 50))

@@ -186,3 +186,39 @@ def test_the_policy_is_recognised_when_written_out():
         return experiment({"kind": "coupled"}, stepsize={"alpha": alpha}).theories[0].inputs.get(s.beta)
 
     assert (beta("3/(k+9)"), beta("3/(k+8)")) == (3, None)
+
+
+@pytest.mark.parametrize(
+    ("f", "message"),
+    [
+        ("softplus(x)", "strongly convex"),
+        ("exp(x)", "strongly convex"),
+        ("(x - t)**4", "strongly convex"),
+        ("(x - t)**2/2 + 2*abs(x)", "kink"),
+    ],
+)
+def test_a_loss_without_a_smooth_minimum_is_refused(f, message):
+    with pytest.raises(InputError, match=message):
+        custom(f=f)
+
+
+def test_a_kink_has_no_limit_or_constants_but_huber_has_a_limit():
+    def case(term):
+        problem = {"kind": "custom", **PLAIN, "f": f"(x - z)**2/2 + {term}(x - z)", "random": {"z": "normal(0, 1)"}}
+        return experiment(problem).cases[0]
+
+    assert true_limit(case("abs")) is None
+    assert "jumps" in assumptions(case("abs").problem).obstacle
+    assert true_limit(case("huber")) > 0
+
+
+@pytest.mark.parametrize(("f", "law"), [("(x - u)**2/2", "lognormal(0, 2)"), ("(x - exp(u))**2/2", "normal(0, 2)")])
+def test_heavy_tails(f, law):
+    problem = custom(f=f.replace("/2", "/lambda"), random={"u": law}, parameters={"lambda": 2})
+    assert problem.x_star == pytest.approx([np.exp(2)], rel=1e-10)
+    assert covariance(problem.f, problem.z_star).item() == pytest.approx(np.exp(8) - np.exp(4), rel=1e-10)
+
+
+def test_a_links_noise_counts_where_its_coefficient_cancels():
+    problem = custom(1, f="(x - t)**2/2 + softplus(u*x)/u", data=pd.DataFrame({"u": [0.1, 4]}))
+    assert assumptions(problem).values[s.sigma2_x] >= covariance(problem.f, problem.z_star).item() > 0

@@ -153,3 +153,16 @@ def test_curves_by_path_from_a_table_or_arrays():
         read_curves({"k": [0, 1, 2], "mse": [1, np.nan, 1]})
     with pytest.raises(InputError, match="repeated"):
         read_curves(rows.drop(columns="Run"))
+
+
+def test_a_series_is_read_by_its_index():
+    assert read_curves(pd.Series([0.2, 0.1], index=[100, 1000]))[0].curves.k.tolist() == [100, 1000]
+
+
+def test_a_feature_may_be_called_index(tmp_path):
+    assert ridge(write(tmp_path, DATA.replace("a,", "index,"), "data.csv")).x_star.shape == (2,)
+
+
+def test_a_labelled_matrix_is_read_by_its_labels(tmp_path):
+    text = ",a,b,c\nb,0.25,0.5,0.25\na,0.75,0.25,0\nc,0,0.25,0.75\n"
+    assert network(matrix=write(tmp_path, text, "W.csv")).dense().diagonal().tolist() == [0.5, 0.75, 0.75]

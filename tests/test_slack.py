@@ -13,8 +13,9 @@ from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.solver.problems.catalogue import coupled, hard, ridge
 from cdsa_bounds.solver.schedule import Schedule
 from cdsa_bounds.solver.topologies import named
+from cdsa_bounds.verification.policy import policy_case
 from cdsa_bounds.verification.slack import slack
-from cdsa_bounds.verification.theory import Theory, policy_case
+from cdsa_bounds.verification.theory import Theory
 
 PATH = named("path", 5)
 HARD = policy_case(hard(PATH.slowest_mode), PATH, 3)

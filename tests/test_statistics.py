@@ -106,7 +106,7 @@ def test_a_bare_mean_says_what_was_not_tested():
 
 
 @pytest.mark.parametrize(
-    ("mse", "expected"), [(1 / K, "holds"), (K[:20] ** -76.0, "violated"), (np.nan * K, "violated")]
+    ("mse", "expected"), [(1 / K, "holds"), (K[:2] ** -76.0, "violated"), (np.nan * K, "violated")]
 )
 def test_an_order_check(mse, expected):
     assert judge_order(Curves("external", K[: len(mse)], {"mse": mse}), "mse", 1, 0.1, None, np.inf).verdict == expected
@@ -149,3 +149,45 @@ def test_rounding_in_a_growing_error_is_no_violation():
     network = {"matrix": [[0.995, 0.005], [0.005, 0.995]]}
     sections = {"problem": problem, "network": network, "stepsize": {"alpha": "1/300", "gamma": 5}}
     assert "violated" not in {b.judgement.verdict for b in cdsa.run(sections, steps=30).cases[0].iterated_bounds}
+
+
+def test_a_noisy_bare_mean_gives_a_steady_constant():
+    noises = 1 + 0.2 * np.random.default_rng(0).standard_normal((20, len(K)))
+    constants = [fit_envelope(Curves("external", K, {"mse": 3 / K * noise}), 1, 0).leading.value for noise in noises]
+    assert constants == pytest.approx([3] * 20, abs=3 * 0.2)  # no worse than one point alone
+
+
+def test_rounding_error_is_not_fitted():
+    curves = Curves("external", K, {"mse": np.maximum(0.9**K, 1e-33)})
+    assert fit_slope(curves) is None
+    assert fit_envelope(curves, 1, 0).window[1] < 700
+
+
+def exact(problem, stepsize, n=4, topology="path", **others):
+    return {"problem": problem, "network": {"topology": topology, "n": n}, "stepsize": stepsize, **others}
+
+
+@pytest.mark.parametrize(
+    ("problem", "bound"), [({"kind": "hard"}, "V1 <= 1/k**3"), ({"kind": "coupled", "x0": 1e7}, "mse <= 0")]
+)
+def test_rounding_does_not_excuse_tiny_exact_errors(problem, bound):
+    sections = exact(problem, {"beta": 3}, run={"steps": 1e18}, claim={"name": "c", "bound": bound, "from": 1e16})
+    assert cdsa.check(sections).claims[0].verdict == "violated"
+
+
+def test_a_transient_that_has_not_begun_is_not_zero():
+    sections = exact({"kind": "coupled", "sigma_theta": 0, "theta0": 1}, {"alpha": "0.55/(k+1)"}, n=1)
+    assert cdsa.run(sections).cases[0].transient.value is None
+
+
+def test_couplings_that_cancel_on_average_still_count():
+    sections = exact({"kind": "quadratic", "B": [1, -1, 1, -1]}, {"alpha": "3/(k+10)", "gamma": 0.5})
+    assert cdsa.run(sections, steps=10).cases[0].asymptote is None
+
+
+def test_the_policy_must_match_the_constants_in_use():
+    stated = dict.fromkeys((symbol.name for symbol in s.INPUTS), 1) | {"beta": 3, "rho_w": 0}
+    own = cdsa.run({"constants": stated, "stepsize": {"alpha": 0.1}}, curves={"k": K, "mse": 1 / K})
+    overridden = cdsa.run(exact({"kind": "coupled"}, {"beta": 3}, override={"K": "1000*K"}), steps=10)
+    for results in (own, overridden):
+        assert {bound.judgement.verdict for bound in results.cases[0].bounds} == {"not-applicable"}

@@ -14,6 +14,8 @@ SHORTEST_SPAN = 4  # of a window, as a ratio of t
 MISFIT = 1e-4  # the relative residual allowed beyond sampling error
 RETREAT = 10  # the earliest window that fits hides a bias of several standard errors, so t starts this much later
 RATE_TOLERANCE = 0.1
+TINY = 1e-100  # the exact engine resolves nothing below this
+ROUNDING = 1e-28  # nor does a simulation, below this share of its first error
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,7 @@ class Envelope:
     coefficients: tuple[float, ...]  # a, b and c, kept non-negative
     unconstrained: tuple[Estimate, ...]  # the same, free in sign: intervals at a boundary would not cover
     fits: bool  # whether the residuals are within sampling error
-
-    @property
-    def leading(self) -> Estimate:
-        """The estimate of lim n·t·MSE."""
-        return self.unconstrained[0]
+    leading: Estimate  # of lim n·t·MSE: the unconstrained a or, for a noisy mean with no errors, a steadier one
 
     def __call__(self, k: np.ndarray) -> np.ndarray:
         return _terms(k + self.offset, self.n) @ self.coefficients
@@ -55,9 +53,11 @@ def fit_envelope(curves: Curves, n: int, offset: float) -> Envelope | None:
     starts = [j for j in range(len(t) - FEWEST_POINTS + 1) if t[-1] >= SHORTEST_SPAN * t[j]]
     if not starts or curves.diverged_at is not None:
         return None
-    earliest = next((j for j in starts if _explains(curves, columns[j:], _terms(t[j:], n))), None)
-    start = np.searchsorted(t, t[-1] / 10 if earliest is None else RETREAT * t[earliest])
-    columns, t = columns[min(int(start), starts[-1]) :], t[min(int(start), starts[-1]) :]
+    late = min(int(np.searchsorted(t, t[-1] / 10)), starts[-1])
+    scatter = 0.0 if curves.se else _scatter(curves.mean["mse"][columns[late:]], _terms(t[late:], n))
+    earliest = next((j for j in starts if _explains(curves, columns[j:], _terms(t[j:], n), scatter)), None)
+    start = late if earliest is None else min(int(np.searchsorted(t, RETREAT * t[earliest])), starts[-1])
+    columns, t = columns[start:], t[start:]
 
     mse, terms = curves.mean["mse"][columns], _terms(t, n)
     scale = _scale(terms, mse)
@@ -65,7 +65,9 @@ def fit_envelope(curves: Curves, n: int, offset: float) -> Envelope | None:
     norms = np.linalg.norm(design, axis=0)
     coefficients = nnls(design / norms, mse / scale)[0] / norms
     free = tuple(combine(curves, "mse", columns, weights) for weights in _projector(terms, scale))
-    return Envelope(n, offset, _window(curves, columns), tuple(coefficients.tolist()), free, earliest is not None)
+    leading = Estimate(_sparing(design, mse / scale, scatter)) if scatter > 10 * MISFIT else free[0]
+    window = _window(curves, columns)
+    return Envelope(n, offset, window, tuple(coefficients.tolist()), free, earliest is not None, leading)
 
 
 def fit_slope(curves: Curves, start: float | None = None, stop: float = np.inf, series: str = "mse") -> Slope | None:
@@ -81,9 +83,10 @@ def fit_slope(curves: Curves, start: float | None = None, stop: float = np.inf, 
 
 
 def _usable(curves: Curves, series: str) -> np.ndarray:
-    """The points that a logarithm allows, thinned so that each decade of k weighs the same."""
+    """The points above rounding error, thinned so that each decade of k weighs the same."""
     mean = curves.mean[series]
-    columns = np.flatnonzero((curves.k > 0) & (mean > 0) & np.isfinite(mean))[::-1]
+    least = max(TINY, 0 if curves.engine == "exact" else ROUNDING * mean[0])
+    columns = np.flatnonzero((curves.k > 0) & (mean > least) & (mean < 1 / TINY))[::-1]
     return columns[np.unique(np.round(2 * MARKS_PER_DECADE * np.log10(curves.k[columns])), return_index=True)[1]]
 
 
@@ -108,11 +111,27 @@ def _scale(terms: np.ndarray, mse: np.ndarray) -> np.ndarray:
     return first if (first > mse / 4).all() else mse
 
 
-def _explains(curves: Curves, columns: np.ndarray, terms: np.ndarray) -> bool:
+def _residual(terms: np.ndarray, mse: np.ndarray) -> np.ndarray:
+    """The matrix that takes a curve to its residuals."""
+    return np.eye(len(mse)) - terms @ _projector(terms, _scale(terms, mse))
+
+
+def _scatter(mse: np.ndarray, terms: np.ndarray) -> float:
+    """The relative noise of a mean that comes without standard errors."""
+    return float(np.std(_residual(terms, mse) @ mse / mse, ddof=len(POWERS)))
+
+
+def _sparing(design: np.ndarray, target: np.ndarray, scatter: float) -> float:
+    """The leading coefficient, with each other term kept only if it explains far more than the scatter could."""
+    fits = [np.linalg.lstsq(design[:, kept], target)[:2] for kept in ([0], [0, 2], [0, 1], [0, 1, 2])]
+    return float(min(fits, key=lambda fit: fit[1].sum() + len(fit[0]) * (4 * scatter) ** 2)[0][0])
+
+
+def _explains(curves: Curves, columns: np.ndarray, terms: np.ndarray, scatter: float) -> bool:
     mse = curves.mean["mse"][columns]
-    residual = np.eye(len(mse)) - terms @ _projector(terms, _scale(terms, mse))
+    residual = _residual(terms, mse)
     if paths := curves.paths:
         error = (curves.samples["mse"][:, columns] @ residual.T).std(axis=0) / paths**0.5
     else:
-        error = curves.se["mse"][columns] if "mse" in curves.se else 0 * mse
+        error = curves.se["mse"][columns] if "mse" in curves.se else scatter * mse
     return bool((abs(residual @ mse) <= margin(curves, error, 0.005 / len(mse)) + MISFIT * mse).all())

@@ -69,7 +69,9 @@ def judge(
     excess = left - right
     claimed = claimed & ((k > 0) | np.isfinite(excess))  # a rate is not meant for k = 0
     if not claimed.any():
-        return Judgement("inconclusive", f"no recorded k is in its range: the run ends at k = {k[-1]:,}")
+        return Judgement(
+            "inconclusive", f"no recorded k, up to {k[-1]:,}, is in its range; raise `steps`, or `record` one"
+        )
 
     slopes = {name: _slope(smaller - larger, symbol, point) for symbol, name in used.items()}
     size = sum((abs(slope) * curves.mean[name] for name, slope in slopes.items()), np.zeros(len(k)))
@@ -94,6 +96,8 @@ def judge(
         return Judgement("inconclusive", f"the run diverged at k = {curves.diverged_at:,}")
     if (undefined := claimed & np.isnan(excess)).any():
         return Judgement("inconclusive", f"it is undefined at k = {k[undefined][0]:,}")
+    if (drowned := claimed & (excess - below > abs(right)) & (right > 0) & (curves.engine != "exact")).any():
+        return Judgement("inconclusive", f"at k = {k[drowned][0]:,} it is below the rounding error of the curve")
     reaches = claimed & ~(excess + upwards <= tolerance)
     if (vague := reaches & ~(width <= WIDE * size)).any():
         detail = f"at k = {k[vague][0]:,} the band reaches past it and is too wide to say much; use more paths"

@@ -63,16 +63,18 @@ def judge_iterated(
 def rounding_floor(theory: BaseTheory, curves: Curves) -> np.ndarray:
     """δ², where δ is the error that floating point alone can leave in the iterates.
 
-    It is relative to the size of x and θ, now or earlier. A blow-up that has passed counts only up to DIVERGENCE, or
-    it would excuse any later violation. In a simulation it builds up with k.
+    It is relative to the errors now, and to earlier ones, whose rounding fades as 1/t at least. A blow-up that has
+    passed counts only up to DIVERGENCE. The exact engine follows the error itself, so the size of the optimum matters
+    to it only at the start; a simulation rounds x and θ at every step, and that builds up with k.
     """
-    errors = np.sum(list(curves.mean.values()), axis=0)
-    remembered = np.fmin(np.fmax.accumulate(np.fmax(errors, 1)), DIVERGENCE * max(errors[0], 1))
-    size = np.fmax(errors, remembered)
+    errors, optimum, n = np.sum(list(curves.mean.values()), axis=0), 1.0, 1
     if isinstance(theory, Theory):
-        size = (size + (theory.case.problem.z_star**2).sum()) * theory.case.network.n
-    steps = 256.0 + (0 * curves.k if curves.engine == "exact" else curves.k)
-    return np.finfo(float).eps ** 2 * size * steps
+        optimum, n = 1 + (theory.case.problem.z_star**2).sum(), theory.case.network.n
+    t = curves.k + max((theory.schedule and theory.schedule.offset) or 0, 1.0)
+    start = errors[0] + optimum
+    size = np.fmax(errors, np.fmax.accumulate(np.fmax(np.fmin(errors, DIVERGENCE * start) * t, start * t[0])) / t)
+    lasting = {"exact": 0, "external": 256, "monte-carlo": 256.0 + curves.k}[curves.engine]
+    return np.finfo(float).eps ** 2 * n * (256 * size + lasting * optimum)
 
 
 def _judge(theory: BaseTheory, curves: Curves, bound: Bound, cases: int) -> Judgement:

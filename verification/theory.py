@@ -4,27 +4,29 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
 from cdsa_bounds.bounds import symbols as s
-from cdsa_bounds.bounds.common import POLICY
 from cdsa_bounds.bounds.constants import CONSTANTS, Chain, evaluate
 from cdsa_bounds.bounds.statements import Bound, Form, Hypothesis
-from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.case import Case
-from cdsa_bounds.solver.networks import Network
 from cdsa_bounds.solver.numerics import compute
 from cdsa_bounds.solver.problems.assumptions import Assumptions, Origin, assumptions
 from cdsa_bounds.solver.problems.expectations import mean_gradient
-from cdsa_bounds.solver.problems.problem import Problem
 from cdsa_bounds.solver.problems.region import Region
-from cdsa_bounds.solver.schedule import Schedule, harmonic
-
-Values = dict[sp.Symbol, sp.Expr]
+from cdsa_bounds.solver.schedule import Schedule
+from cdsa_bounds.verification.policy import (
+    Values,
+    agree,
+    policy_at,
+    policy_beta,
+    policy_schedule,
+    problem_inputs,
+    rational,
+)
 
 FOLLOWED_STEPS = 20
 SCANNED_STEPS = 100_000  # of a step formula, for its largest value; later ones are sampled on a logarithmic grid
@@ -88,6 +90,18 @@ class BaseTheory(ABC):
     def floats(self, form: Form) -> dict[sp.Symbol, float]:
         return {symbol: float(value) for symbol, value in self.constants(form).items()}
 
+    def status(self, hypothesis: Hypothesis) -> str:
+        """Constants that were not derived may not exist at all, so hypotheses about them are only assumed."""
+        if self.failures[hypothesis]:
+            return "broken"
+        return "met" if self.basis == "derived" or hypothesis is Hypothesis.MIXING else "assumed"
+
+    def _off_policy(self) -> str | None:
+        values = self.constants("repaired")
+        if s.K in values and self.schedule and agree(self.schedule, policy_at(values)):
+            return None
+        return f"{self.schedule} are not the policy (25)–(26)"
+
     def unmet(self, hypotheses: Iterable[Hypothesis]) -> list[str]:
         """Why a statement with these hypotheses does not apply. Empty if it does."""
         return [reason for hypothesis in hypotheses if (reason := self.failures[hypothesis])]
@@ -112,7 +126,7 @@ class StatedTheory(BaseTheory):
     @cached_property
     def failures(self) -> dict[Hypothesis, str | None]:
         unknown = f"neither [problem] nor [constants] gives {', '.join(self.missing)}" if self.missing else None
-        return dict.fromkeys(Hypothesis, unknown)
+        return dict.fromkeys(Hypothesis, unknown) | {Hypothesis.POLICY: unknown or self._off_policy()}
 
     @cached_property
     def schedule(self) -> Schedule | None:
@@ -161,7 +175,7 @@ class Theory(BaseTheory):
             Hypothesis.GLOBAL_CONSTANTS: found.obstacle or not_global,
             Hypothesis.REGIONAL_CONSTANTS: found.obstacle or self._leaves_region(),
             Hypothesis.MIXING: None,  # a Network is checked when it is built
-            Hypothesis.POLICY: None if s.beta in self.inputs else self._off_policy(),
+            Hypothesis.POLICY: self._off_policy(),
         }
 
     def _leaves_region(self) -> str | None:
@@ -185,40 +199,3 @@ class Theory(BaseTheory):
             if outside.max() > 1e-9:
                 return f"reaches {theta.flat[outside.argmax()]:.3g}, outside {region}"
         return f"may leave {region}"
-
-    def _off_policy(self) -> str:
-        return f"{self.case.schedule} are not the policy (25)–(26)"
-
-
-def rational(value: float) -> sp.Rational:
-    """A float as a fraction. Rounding error is snapped away, so that the ceiling in K sees 9 and not 9 + 1e-15."""
-    simple = Fraction(value).limit_denominator(10**5)
-    return sp.Rational(simple if math.isclose(simple, value, rel_tol=1e-13) else Fraction(value))
-
-
-def problem_inputs(problem: Problem, network: Network) -> Values:
-    found = assumptions(problem)
-    constants = {} if found.obstacle else {symbol: rational(value) for symbol, value in found.values.items()}
-    return {s.n: sp.Integer(network.n), s.rho: 1 - rational(network.gap), **constants}
-
-
-def policy_schedule(inputs: Values) -> Schedule:
-    values = inputs | {s.K: CONSTANTS["repaired"][s.K].formula.xreplace(inputs)}
-    return Schedule(POLICY[s.alpha].xreplace(values), POLICY[s.gamma].xreplace(values))
-
-
-def policy_case(problem: Problem, network: Network, beta: float) -> Case:
-    """The case under the step policy (25)–(26)."""
-    if obstacle := assumptions(problem).obstacle:
-        raise InputError(f"stepsize.beta: the policy needs the problem's constants, but {obstacle}. Or give `alpha`")
-    return Case(problem, network, policy_schedule(problem_inputs(problem, network) | {s.beta: rational(beta)}), beta)
-
-
-def policy_beta(schedule: Schedule, inputs: Values) -> float | None:
-    """β, if these step sizes are the policy written out."""
-    alpha, gamma = harmonic(schedule.alpha), harmonic(schedule.gamma)
-    if alpha is None or gamma is None or (beta := alpha[0] * inputs[s.mu]) <= 2:
-        return None
-    policy = policy_schedule(inputs | {s.beta: beta})
-    same = np.allclose(policy.sizes(np.arange(2)), schedule.sizes(np.arange(2)), rtol=1e-13, atol=0)
-    return float(beta) if same else None

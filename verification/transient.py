@@ -8,7 +8,7 @@ from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import Curves, log_marks
 from cdsa_bounds.solver.exact.moments import Moments
 from cdsa_bounds.verification.bands import pointwise_interval
-from cdsa_bounds.verification.limit import true_limit
+from cdsa_bounds.verification.limit import forgetting_rate, true_limit
 
 FACTOR = 2.0
 SETTLED = 0.05  # how close t·MSE must come to its limit before the search for K_T stops
@@ -23,16 +23,19 @@ class Asymptote:
     offset: float
     mixing: float = 0.0  # the steps that the network needs, 1/(1−ρ)
     interval: tuple[float, float] | None = None  # of a limit that is itself fitted
+    forgetting: float = 1.0  # the start fades from t·MSE as t^−forgetting
 
     @classmethod
     def of(cls, case: Case) -> "Asymptote | None":
         limit, offset = true_limit(case), case.schedule.offset
-        return cls(limit, offset, 1 / case.network.gap) if limit and offset is not None else None
+        if not limit or offset is None:
+            return None
+        return cls(limit, offset, 1 / case.network.gap, forgetting=forgetting_rate(case) or 1)
 
     @property
     def relaxation(self) -> float:
         """A run shorter than this may end before its transient has begun."""
-        return 10 * (self.offset + self.mixing)
+        return 10 ** min(max(1 / self.forgetting, 1), 18) * (self.offset + self.mixing)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class TransientTime:
 
 
 DIVERGED = TransientTime(None, reason="none: the run diverged")
-UNDEFINED = TransientTime(None, reason="none: it needs a 1/k asymptote, so noise and a large enough a/(k+k0)")
+UNDEFINED = TransientTime(
+    None, reason="none: it needs a 1/k asymptote, so noise, smooth losses and a large enough a/(k+k0)"
+)
 
 
 def measure(curves: Curves, asymptote: Asymptote | None, factor: float = FACTOR) -> TransientTime:
@@ -65,7 +70,9 @@ def measure(curves: Curves, asymptote: Asymptote | None, factor: float = FACTOR)
     low, mean, high = (curve * t / (factor * limit) for curve, limit in limits)
     if low[-1] > 1:
         return TransientTime(None, reason=f"not reached: K_T > {last:,}")
-    if not high[-1] <= 1 or (not (low > 1).any() and last < asymptote.relaxation):
+    earlier = np.searchsorted(t, t[-1] / 4)
+    is_rising = low[-1] > 1.1 * high[earlier]
+    if not high[-1] <= 1 or is_rising or (not (low > 1).any() and last < asymptote.relaxation):
         return TransientTime(None, reason=f"not reached: the run ends at k = {last:,}, too early or too noisy to tell")
     interval = None if (low == high).all() else (_crossing(curves.k, t, low), _crossing(curves.k, t, high))
     return TransientTime(_crossing(curves.k, t, mean), interval)

@@ -35,8 +35,11 @@ def advice(result: CaseResult) -> str | None:
 
 def _too_long(result: CaseResult, case: Case) -> str:
     problem, stable = case.problem, stable_schedule(case.problem)
-    first = case.schedule.sizes(np.zeros(1))[0][0]
+    (first,), (first_gamma,) = case.schedule.sizes(np.zeros(1))
     smoothness = sample_smoothness(problem.f, [np.c_[problem.x0, problem.theta0]])
+    stiffest = max(first * smoothness, first_gamma * sample_smoothness(problem.h, [problem.theta0]))
+    if stiffest <= 2 and result.curves.mean["mse"][-1] < result.curves.mean["mse"].max():
+        return " Its steps are stable, but the noise is large beside the start's error: rescale x, or run longer."
     cause = f" Its first step is α = {first:.3g}, and one sample has curvature up to {smoothness:.3g}."
     mend = f' Use smaller steps, such as alpha = "{spelled(stable.alpha)}" and gamma = "{spelled(stable.gamma)}".'
     return cause + (mend if stable != case.schedule else " Use smaller steps.") + _scaling(result, case)

@@ -94,7 +94,9 @@ class _Builder:
     def _for_each_agent(self, name: str, given: Any) -> np.ndarray:
         key, i = f"problem.agent.{name}", sp.Symbol("i", positive=True)
         if isinstance(given, str):
-            given = compute(parse(given, {"i": i, "n": sp.Integer(self.n)}, key), {i: np.arange(1, self.n + 1)})
+            scalars = {symbol: value for symbol, value in self.parameters.items() if not symbol.shape}
+            names = {symbol.name: symbol for symbol in (*scalars, i)} | {"n": sp.Integer(self.n)}
+            given = compute(parse(given, names, key), scalars | {i: np.arange(1, self.n + 1)})
         try:
             value = as_numbers(given)
         except ValueError as error:
@@ -127,8 +129,12 @@ class _Builder:
             raise InputError(
                 f"{key}: its {wanted[-1]} is too small; make it {'above low' if law == laws.UNIFORM else 'positive'}"
             )
+        if any(len(symbol.shape) == 2 for symbol in call.free_symbols):
+            raise InputError(f"{key}: draws are independent; to correlate them, write m + root @ z in the loss")
         shape = tuple(map(int, extra)) or tuple(filter(None, [size_of(sp.Add(*arguments, evaluate=False))]))
         standard = self._declare(name, shape, "random")
+        if call.func.__name__ == "lognormal" and arguments[1].is_number and 0 < arguments[1] <= 2:  # moments are exact
+            law, place = laws.lognormal(arguments[1]), lambda z, mean, _: sp.exp(mean) * z
         self.random[standard], self.names[name] = law, place(standard, *arguments)
 
     def _read_columns(self, dataset: Dataset) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 import sympy as sp
 
 from cdsa_bounds.bounds import symbols as s
-from cdsa_bounds.bounds.statements import FORMS, Form, Hypothesis
+from cdsa_bounds.bounds.statements import FORMS, Form
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.loading import Source, load
 from cdsa_bounds.experiments.tabular import Tabular
@@ -73,7 +73,7 @@ def case_constants(topology: str | None, theory: BaseTheory) -> CaseConstants:
     note: str | None
     if found and found.obstacle:
         note = f"There are no valid constants: {found.obstacle}."
-    elif theory.failures[Hypothesis.POLICY]:
+    elif s.beta not in theory.inputs:
         note = (
             "The constants from K on are defined under the step policy: set `beta` in [stepsize], in place of `alpha`."
         )

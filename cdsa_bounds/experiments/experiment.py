@@ -25,7 +25,8 @@ from cdsa_bounds.solver.problems.problem import Problem
 from cdsa_bounds.solver.schedule import Schedule
 from cdsa_bounds.solver.stability import stable_schedule
 from cdsa_bounds.solver.topologies import named
-from cdsa_bounds.verification.theory import StatedTheory, Theory, Values, policy_case, rational
+from cdsa_bounds.verification.policy import Values, policy_case, rational
+from cdsa_bounds.verification.theory import StatedTheory, Theory
 
 DEFAULT_STEPS = 10_000
 MAX_CASES = 1_000

@@ -27,8 +27,8 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest
 
 
-def claim(folder: Path, identity: Iterable[str], overwrite: bool) -> None:
-    """Refuses a folder unless what it holds is part of the experiment with this identity, or may be replaced."""
+def claim(folder: Path, identity: Iterable[str], overwrite: bool, sizes: Mapping[str, int]) -> None:
+    """Refuses a folder unless what it holds is part of a run with this identity and sizes, or may be replaced."""
     if blocked := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise InputError(f"out: {blocked} is a file; name a folder")
     if overwrite:
@@ -39,6 +39,9 @@ def claim(folder: Path, identity: Iterable[str], overwrite: bool) -> None:
             raise InputError(
                 f"out: {folder} holds the results of another experiment or seed ({manifest['title']!r}); {mend}"
             )
+        for name, size in sizes.items():
+            if (manifest.get(name) or 0) > size:
+                raise InputError(f"out: {folder} holds results for {manifest[name]:,} {name}, not {size:,}; {mend}")
     elif taken := [name for name in OUTPUTS if (folder / name).exists()]:
         raise InputError(f"out: {folder} already holds {', '.join(taken)}, not from this experiment; {mend}")
 

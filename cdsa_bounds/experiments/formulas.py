@@ -3,8 +3,10 @@
 import ast
 import difflib
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -20,11 +22,20 @@ Functions = Mapping[str, Callable[..., Any]]
 
 SPELLINGS = str.maketrans({"^": "**", "−": "-", "·": "*", "×": "*", "≤": "<=", "≥": ">=", "\n": " ", "\r": " "})
 NUMBERS = {"pi": sp.pi, "E": sp.E}
+
+
+def _log(x: sp.Expr, base: sp.Expr | None = None, evaluate: bool = True) -> sp.Expr:
+    natural = sp.log(x, evaluate=evaluate)
+    if base is None:
+        return natural
+    return sp.Mul(natural, sp.Pow(_log(base, None, evaluate), -1, evaluate=evaluate), evaluate=evaluate)
+
+
 ELEMENTARY: Functions = {
     "sqrt": sp.sqrt,
     "exp": sp.exp,
-    "log": sp.log,
-    "ln": sp.log,
+    "log": _log,
+    "ln": _log,
     "abs": sp.Abs,
     "max": sp.Max,
     "min": sp.Min,
@@ -51,20 +62,27 @@ def parse_condition(text: str, names: Mapping[str, Any], key: str, as_written: b
 
 
 def names_in(text: str, key: str) -> set[str]:
-    """The variables that a formula mentions."""
+    """The variables that a formula mentions. E is among them, as it often names an error."""
     nodes = _read(text, key, lambda tree: list(ast.walk(tree)))
     called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in called} - NUMBERS.keys()
+    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in called} - {"pi"}
 
 
 def _read(text: str, key: str, read: Callable[[ast.expr], Any]) -> Any:
     if len(text) > MAX_LENGTH:
         raise InputError(f"{key}: the formula is over the limit of {MAX_LENGTH:,} characters; shorten it")
     try:
-        return read(ast.parse(text.translate(SPELLINGS).strip(), mode="eval").body)
+        source = re.sub(r"\blambda\b", "lambda_", text.translate(SPELLINGS).strip())
+        tree, encoded = ast.parse(source, mode="eval"), source.encode()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and node.id == "lambda_":  # a common name, which Python reserves
+                node.id = "lambda"
+            elif isinstance(node, ast.Constant) and isinstance(node.value, float):  # as typed, not as rounded
+                node.value = Decimal(encoded[node.col_offset : node.end_col_offset].decode())  # type: ignore[assignment]
+        return read(tree.body)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, ArithmeticError) as error:
         cause = getattr(error, "msg", error)
         raise InputError(f"{key}: cannot read {text[:80]!r} ({cause}); write a formula such as 20/(2*k + 1)") from None
     except (RecursionError, MemoryError):
@@ -89,7 +107,10 @@ class _Reader:
         match node:
             case ast.BoolOp(op, parts) if depth < MAX_DEPTH:
                 join = sp.And if isinstance(op, ast.And) else sp.Or
-                return join(*(self.condition(part, depth + 1) for part in parts), evaluate=False)
+                joined = join(*(self.condition(part, depth + 1) for part in parts), evaluate=False)
+                if joined is sp.true:  # SymPy has dropped the parts, and with them the points where they are undefined
+                    raise InputError("one comparison is the negation of another, so it says nothing; remove them")
+                return joined
             case ast.Compare(left, ops, rest) if all(type(op) in RELATIONS for op in ops):
                 sides = pairwise(self.value(side, depth + 1) for side in (left, *rest))
                 links = [RELATIONS[type(op)](*pair, evaluate=False) for op, pair in zip(ops, sides, strict=True)]
@@ -110,8 +131,10 @@ class _Reader:
 
     def _build(self, node: ast.expr, depth: int) -> Any:
         match node:
-            case ast.Constant(int() | float() as number) if not isinstance(number, bool):
-                return sp.oo if number == math.inf else sp.Rational(repr(number))
+            case ast.Constant(int() | Decimal() as number) if not isinstance(number, bool):
+                if abs(Decimal(number).adjusted()) > MAX_EXPONENT:
+                    raise InputError(f"{Decimal(number):.3g} is not a real number within 1e±{MAX_EXPONENT}; correct it")
+                return sp.Rational(*number.as_integer_ratio())
             case ast.Name(name) if name in self.names or name in NUMBERS:
                 return {**NUMBERS, **self.names}[name]
             case ast.Name(name):

@@ -30,8 +30,8 @@ def read_lemma(section: LemmaSection) -> Callable[[], Proof]:
         raise InputError(f'{key}, recursion: write it as "u(k+1) <= (1 - 2/k)*u(k) + 1/k**2"')
     u, k = sp.symbols(f"{head[1]} k", real=True)
 
-    def at_k(text: str) -> str:
-        return re.sub(rf"\b{head[1]}\s*\(\s*k\s*\)", head[1], text)
+    def at_k(text: str, index: str = "k") -> str:
+        return re.sub(rf"\b{head[1]}\s*\(\s*{re.escape(index)}\s*\)", head[1], text)
 
     step, goal = condition(f"{u} <= {at_k(head[2])}", "recursion"), condition(at_k(section.prove), "prove")
     if not isinstance(goal, sp.Le | sp.Ge) or goal.lts != u or goal.gts.has(u):
@@ -45,6 +45,6 @@ def read_lemma(section: LemmaSection) -> Callable[[], Proof]:
         recursion=step.gts,
         rate=goal.gts,
         start=parse(section.start, real_names(section.start, "from"), f"{key}, from"),
-        base=section.base and condition(at_k(section.base), "base"),
+        base=section.base and condition(at_k(at_k(section.base), section.start), "base"),
         given=[condition(at_k(text), "given") for text in section.given],
     )

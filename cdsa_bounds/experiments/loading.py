@@ -105,4 +105,4 @@ def _plain(value: Any, key: str = "") -> Any:
         return value.toarray()
     if isinstance(value, pd.DataFrame | np.ndarray | list | tuple) and key == "edges":
         return np.asarray(value, object).tolist()
-    return str(value) if isinstance(value, sp.Basic) and not value.is_Matrix else value
+    return str(value) if isinstance(value, sp.Basic) and not (value.is_Matrix or value.is_number) else value

@@ -11,7 +11,7 @@ import pandas as pd
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.experiments.experiment import Experiment
 from cdsa_bounds.experiments.tabular import Tabular
-from cdsa_bounds.solver.case import Case
+from cdsa_bounds.solver.case import Case, label
 from cdsa_bounds.solver.curves import SERIES, Curves
 from cdsa_bounds.solver.exact.moments import Moments, cost, obstacle
 from cdsa_bounds.verification import transient
@@ -56,7 +56,7 @@ class CaseResult:
 
     @property
     def label(self) -> str:
-        return self.case.label if self.case else self.topology + (f", n = {self.n}" if self.n else "")
+        return label(self.topology, self.n, self.beta)
 
     @property
     def offset(self) -> float:
@@ -148,7 +148,7 @@ class CaseResult:
         """What was found, as it is stored with a report."""
         return {
             "constants_basis": self.theory.basis,
-            "hypotheses": {hypothesis.value: reason or "met" for hypothesis, reason in self.theory.failures.items()},
+            "hypotheses": {h.value: reason or self.theory.status(h) for h, reason in self.theory.failures.items()},
             "true_limit": self.asymptote.limit * (self.n or 1) if self.case and self.asymptote else None,
             "fit": self.fit and asdict(self.fit),
             "slope": self.slope and asdict(self.slope),

@@ -63,8 +63,9 @@ def obtain(
     elif is_stored(source) and all(value is None for value in changes.values()):
         results = _attach(experiment, stored_curves(experiment, Path(str(source))))
     if folder:
-        names = identity(experiment, results is not None and results.is_external)
-        from_root(mpi, lambda: claim(folder, names, overwrite))
+        external = results is not None and results.is_external
+        sizes = {"steps": experiment.steps, "paths": experiment.spec.run.paths} if not external else {}
+        from_root(mpi, lambda: claim(folder, identity(experiment, external), overwrite, sizes))
     return results or _compute(experiment, folder, mpi, threads, progress and is_root(mpi))
 
 
@@ -118,9 +119,9 @@ def _theory_for(experiment: Experiment, labels: Mapping[str, Any]) -> tuple[str,
         and (labels.get("topology", network.topology) == network.topology or network.topology in ("edges", "matrix"))
     ]
     if len(fits) != 1:
-        which = ", ".join(f"{key} = {value:g}" if key != "topology" else value for key, value in labels.items())
+        named = ", ".join(f"{key} = {value:g}" if key != "topology" else value for key, value in labels.items())
         raise InputError(
-            f"curves: those for ({which}) fit {len(fits)} cases of the experiment, not one; "
+            f"curves: those for {named or 'no named case'} fit {len(fits)} cases of the experiment, not one; "
             "give columns `topology`, `n` and `beta` that match [network] and [stepsize]"
         )
     network, beta = settings[fits[0]]

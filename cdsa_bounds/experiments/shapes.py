@@ -11,7 +11,7 @@ def per_agent(value: np.ndarray, shape: tuple[int, ...], n: int, key: str) -> np
     def squeezed(lengths: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(length for length in lengths if length != 1)
 
-    if value.ndim == 0 and len(shape) == 1:
+    if value.ndim == 0 and len(squeezed(shape)) <= 1:
         return np.full((1, *shape), value)
     for agents in (1, n):
         if value.shape == (agents, *shape) or (

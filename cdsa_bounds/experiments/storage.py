@@ -55,6 +55,8 @@ def save(results: Results, folder: Path, report: Mapping[str, str | bytes] | Non
         "builtin": experiment.is_builtin,
         "inputs": inputs,
         "seed": experiment.spec.run.seed,
+        "steps": results.cases[0].last,
+        "paths": max(case.curves.paths or 0 for case in results.cases),
         "versions": versions(),
         "cases": [case.setting() | ({} if report is None else case.analysis()) for case in results.cases],
         "identity": identity(experiment, results.is_external),

@@ -50,7 +50,8 @@ def bounds_sentences(results: Results) -> Iterator[str]:
         yield f"The run lies outside the paper's theorems, so their bounds neither hold nor fail: {reasons}."
         return
     if not broken:
-        yield "The run meets every hypothesis of the paper's theorems."
+        verb = "meets" if theory.basis == "derived" else "is assumed to meet"
+        yield f"The run {verb} every hypothesis of the paper's theorems."
     for form, tally in tallies.items():
         yield tally or f"The {form} bounds do not apply: {'; '.join(broken)}."
 
@@ -64,9 +65,11 @@ def constant_sentence(case: CaseResult) -> str | None:
     sentence = f"fitted limit of n·t·MSE is {number(leading.value)}"
     if leading.interval_999:
         sentence += f" (99.9% interval: {interval(leading.interval_999)})"
+    elif case.curves.engine != "exact":
+        sentence += " (with no interval, as its sampling error is unknown)"
     if "true limit" in levels:
         sentence += f", and the true limit is {number(levels['true limit'])}"
-    low, high = leading.interval_999 or (levels.get("true limit", leading.value),) * 2
+    low, high = leading.interval_999 or (levels.get("true limit", -np.inf), levels.get("true limit", np.inf))
     for form in (form for form in FORMS if form in levels):
         if levels[form] < low * (1 - 1e-9):
             judged = "which is too small to be a bound"
@@ -107,8 +110,8 @@ def _looseness(case: CaseResult) -> str | None:
     if not case.iterated:
         return None
     verdict = next(bound.judgement.verdict for bound in case.iterated_bounds if bound.series == "mse")
-    truth = (case.exact or case.curves).mean["mse"]
-    known = (truth > 0) & ~np.isnan(case.iterated["mse"])
+    truth = (case.curves if case.curves.engine == "external" else case.exact or case.curves).mean["mse"]
+    known = (case.curves.k > 0) & (truth > 0) & ~np.isnan(case.iterated["mse"])
     if not known.any():
         return None
     outcome, last = "holds" if verdict == "holds" else f"is {verdict}", number(case.curves.k[known][-1])
@@ -116,7 +119,8 @@ def _looseness(case: CaseResult) -> str | None:
     sentence = f"iterated bound {outcome}, and up to k = {last} it is at most {number(ratio, 3)} times the MSE."
     if ratio > USELESS:
         sentence = f"iterated bound {outcome} but says little: these steps are too long for the worst-case constants."
-    slacks = [bound.judgement.slack for bound in case.bounds if bound.id == "theorem-4.1" and bound.judgement.slack]
+    held = [b.judgement for b in case.bounds if b.id == "theorem-4.1" and b.judgement.verdict == "holds"]
+    slacks = [judgement.slack for judgement in held if judgement.slack]
     if slacks and min(slacks) > LOOSE:
         sentence += f" Theorem 4.1 stays over {number(min(slacks), 2)} times the MSE, so its holding is weak evidence."
     return sentence
@@ -137,7 +141,9 @@ def _rate(case: CaseResult) -> str | None:
     if case.asymptote is None:
         return f"{sentence}."
     if not has_settled(case):
-        sentence += "; those k are still in the transient, so that is not the rate"
+        has_passed = case.transient.value is not None and case.transient.value < case.slope.window[0]
+        cause = "higher-order terms still show there" if has_passed else "those k are still in the transient"
+        sentence += f"; {cause}, so that is not the rate"
     scale = f", beside n/(1−ρ)² = {number(case.case.network.transient_scale)}" if case.case else ""
     return f"{sentence}. The transient time is {case.transient}{scale}."
 

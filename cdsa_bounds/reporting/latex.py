@@ -6,7 +6,8 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from cdsa_bounds.reporting.document import Badge, Block, Cell, Math, Paragraph, Section, Table
 
-PREAMBLE = r"""\documentclass{article}
+PREAMBLE = r"""% Written by cdsa-bounds.
+\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
 \usepackage{amsmath,amssymb,booktabs,graphicx,longtable}

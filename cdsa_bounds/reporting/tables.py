@@ -43,7 +43,7 @@ def summary_table(stem: str, results: Results) -> Table:
 
 def hypotheses_table(stem: str, case: CaseResult) -> Table:
     rows: list[list[Cell]] = [
-        [hypothesis.value, Badge("broken" if reason else "met"), reason or ""]
+        [hypothesis.value, Badge(case.theory.status(hypothesis)), reason or ""]
         for hypothesis, reason in case.theory.failures.items()
     ]
     caption = f"Hypotheses on {case.label}. The printed bounds need the first; the repaired ones only the second."

@@ -53,7 +53,7 @@ def report(
 ) -> Report:
     """Runs the experiment and writes its report into `out`. With no experiment, the report covers the whole paper.
 
-    `options` are those of `run`. With `markdown`, only report.md and its figures are written.
+    `options` are those of `run`. With `markdown`, the page is report.md.
     """
     folder = default_folder(experiment) if out is None else Path(out)
     with aborting(mpi):
@@ -83,7 +83,7 @@ def _whole_paper(folder: Path, markdown: bool, mpi: Mode, options: dict[str, Any
     changes = {key: options.pop(key, None) for key in ("seed", "steps", "paths")}
     experiments = {name: load(name, **changes) for name in PAPER}
     names = [f"the whole paper, seed {changes['seed'] or 0}"]
-    from_root(mpi, lambda: claim(folder, names, options.get("overwrite", False)))
+    from_root(mpi, lambda: claim(folder, names, options.get("overwrite", False), {}))
     folders = {name: None if markdown else folder / name for name in PAPER}
     runs = {
         name: obtain(each, folders[name], mpi=mpi if each.spec.run.engine == "monte-carlo" else None, **options)

@@ -99,7 +99,9 @@ def _obstacle(
 ) -> str | None:
     if region is None and origins[s.mu] != "given" and curvature_is_affine_in_theta(problem.f):
         return "the curvature of f_i is affine in θ, so no μ > 0 serves every θ, and θ is not confined to a region"
-    for name, names in (("f_i", OF_F), ("h_i", OF_H)):
+    for name, loss, names in (("f_i", problem.f, OF_F), ("h_i", problem.h, OF_H)):
+        if loss.has_kink and origins[names["smoothness"]] != "given":
+            return f"the sampled gradient of {name} jumps, so no smoothness {names['smoothness']} is known"
         convexity = names["convexity"]
         if values[convexity] <= 1e-14 * values[names["smoothness"]]:
             reason = (
@@ -107,7 +109,7 @@ def _obstacle(
             )
             if region and name == "f_i":
                 return f"{reason} for θ in {region}; choose problem.theta0 so that this region keeps it positive"
-            return reason
+            return reason + ", and the optimum may be a local one" * bool(values[convexity] < 0)
         if not math.isfinite(values[names["sigma2"]]):
             return (
                 f"the gradient noise of {name} grows where its gradient does not, so no {names['sigma2']} meets "

@@ -122,7 +122,7 @@ def _with_links(loss: Loss, z: np.ndarray, links: list[Link], sigma2: float, M: 
         square = covariance(line, z).trace(axis1=1, axis2=2) + (mean_gradient(line, z) ** 2).sum(axis=1)
         bound = LINKS[link.function][2] * math.sqrt(square.max())
         size += bound
-        if not (link.scale * link.argument).free_symbols.isdisjoint(loss.sampled):
+        if link.scale.has(*loss.sampled) or link.argument.has(*loss.sampled):
             noise += bound / math.sqrt(loss.batch)
     if M == 0:
         return (math.sqrt(sigma2) + noise) ** 2, 0.0

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from cdsa_bounds.solver.problems.algebra import Array, degree
-from cdsa_bounds.solver.problems.functions import evaluate
+from cdsa_bounds.solver.problems.functions import Relu, Step, evaluate
 from cdsa_bounds.solver.problems.laws import Rule, approximate_rule, exact_rule, has_exact_rule
 from cdsa_bounds.solver.problems.loss import Loss, split
 
@@ -70,7 +70,7 @@ def sample_jacobians(loss: Loss, z: np.ndarray) -> Iterator[Chunk]:
 
 
 def is_exact(loss: Loss, power: int) -> bool:
-    """Whether the gradient's moments up to this power are exact, rather than by quasi-Monte Carlo."""
+    """Whether the gradient's moments up to this power are exact, rather than by an approximate rule."""
     return _Samples(loss, np.zeros(1), loss.gradient, power).is_exact
 
 
@@ -83,6 +83,7 @@ class _Samples:
         self.laws = tuple(loss.random[symbol] for symbol in self.random for _ in range(symbol.width))
         self.degree = power * max(degree(expr, self.random) for expr in exprs)
         self.is_exact = has_exact_rule(len(self.laws), self.degree)
+        self.is_smooth = not loss.expr.has(Relu, Step)
         self.data = loss.data if loss.data and used & loss.data.columns.keys() else None
         given = {**split(loss.arguments, np.atleast_2d(z)), **loss.parameters}
         self.fixed = {symbol: value for symbol, value in given.items() if symbol in used}
@@ -92,7 +93,7 @@ class _Samples:
         if self.is_exact:
             return exact_rule(self.laws, int(self.degree))
         work = len(self.laws) * (self.data.offsets[-1] if self.data else self.agents)
-        return approximate_rule(self.laws, min(max(23 - int(math.log2(work)), 8), 17))
+        return approximate_rule(self.laws, min(max(23 - int(math.log2(work)), 8), 17), self.is_smooth)
 
     def chunks(self, function: Callable[[Values], np.ndarray], width: int, rule: Rule | None = None) -> Iterator[Chunk]:
         """`function`, which gives `width` numbers a sample, on every pair of a node and a data row."""

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 import sympy as sp
-from scipy import special
+from scipy import linalg, special
 
 from cdsa_bounds.solver.problems.algebra import Array
 from cdsa_bounds.solver.problems.functions import Relu, Step, evaluate
@@ -60,6 +60,18 @@ def bernoulli(probability: sp.Expr) -> Law:
     return Law("uniform", Step(probability - DRAW), lambda _: atoms)
 
 
+def lognormal(deviation: sp.Expr) -> Law:
+    """exp(deviation·N(0, 1)). Its rule comes from the recurrence of the Stieltjes–Wigert polynomials."""
+
+    def gauss(order: int) -> Rule:
+        w, j = math.exp(deviation**2 / 2), np.arange(order)
+        means, variances = w ** (2 * j - 1) * ((w**2 + 1) * w ** (2 * j) - 1), w ** (6 * j - 4) * (w ** (2 * j) - 1)
+        nodes, vectors = linalg.eigh_tridiagonal(means, np.sqrt(variances[1:]))
+        return nodes, vectors[0] ** 2
+
+    return Law("normal", sp.exp(deviation * DRAW), gauss)
+
+
 def has_exact_rule(dimension: int, degree: float) -> bool:
     if degree == math.inf:
         return dimension == 0
@@ -88,10 +100,14 @@ def exact_rule(laws: Sequence[Law], degree: int) -> Rule:
 
 
 @lru_cache(maxsize=4)
-def approximate_rule(laws: Sequence[Law], log2_points: int) -> Rule:
-    """A fixed, scrambled Sobol sequence, for integrands that no polynomial rule is exact on."""
+def approximate_rule(laws: Sequence[Law], log2_points: int, smooth: bool = False) -> Rule:
+    """For other integrands: a product of Gaussian rules if they are smooth in few coordinates, or a Sobol sequence."""
+    order = min(int(2 ** (log2_points / len(laws))), 128)
+    if smooth and order >= 32 and set(laws) <= {UNIFORM, NORMAL, EXPONENTIAL, LAPLACE}:
+        nodes, weights = (np.meshgrid(*parts) for parts in zip(*(law.rule(order) for law in laws), strict=True))
+        return np.column_stack([axis.ravel() for axis in nodes]), np.prod(weights, axis=0).ravel()
     from scipy.stats import qmc
 
     levels = qmc.Sobol(len(laws), bits=52, rng=0).random_base2(log2_points)
-    nodes = np.column_stack([law.quantile(column) for law, column in zip(laws, levels.T, strict=True)])
-    return nodes, np.full(len(nodes), 1 / len(nodes))
+    points = np.column_stack([law.quantile(column) for law, column in zip(laws, levels.T, strict=True)])
+    return points, np.full(len(points), 1 / len(points))

@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 
 from cdsa_bounds.solver.problems.algebra import Array, degree, directional, gradient
+from cdsa_bounds.solver.problems.functions import Relu, Step
 from cdsa_bounds.solver.problems.laws import Law
 
 
@@ -70,6 +71,20 @@ class Loss:
     @property
     def is_noisy(self) -> bool:
         return self.degree(self.sampled) > 0
+
+    @cached_property
+    def has_kink(self) -> bool:
+        """Whether the gradient jumps, as for abs and relu. `differential` misses the curvature of a jump."""
+
+        def jumps(expr: sp.Expr) -> bool:
+            if isinstance(expr, Step):
+                return expr.has(*self.arguments)
+            vanishing = [factor.as_base_exp()[0] for factor in expr.args] if expr.is_Mul else []
+            return any(
+                jumps(part) for part in expr.args if not (isinstance(part, Step) and Relu(*part.args) in vanishing)
+            )
+
+        return any(map(jumps, self.gradient))
 
     @property
     def has_random_slope(self) -> bool:

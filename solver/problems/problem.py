@@ -12,7 +12,8 @@ from cdsa_bounds.errors import InputError
 from cdsa_bounds.solver.problems.expectations import mean_gradient, mean_jacobian, mean_loss
 from cdsa_bounds.solver.problems.loss import Loss
 
-NEWTON_STEPS = 200
+NEWTON_STEPS = 100
+HALVINGS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +58,42 @@ def minimiser(loss: Loss, start: np.ndarray, context: np.ndarray, name: str) -> 
         return mean_loss(loss, np.r_[point, context]).mean()
 
     is_quadratic = loss.degree(loss.variables) <= 1
-    point, inverse, previous = start, None, np.inf
+    point, first, previous = start, None, np.inf
+    inverse = on_arrival = None
     for _ in range(NEWTON_STEPS):
         z = np.r_[point, context]
         slope = mean_gradient(loss, z).mean(axis=0)
         if inverse is None or not is_quadratic:
-            inverse = _inverse(mean_jacobian(loss, z).mean(axis=0)[:, : loss.size])
+            hessian = mean_jacobian(loss, z).mean(axis=0)[:, : loss.size]
+            inverse = _inverse(hessian)
         if not np.isfinite(slope).all() or (inverse is None and (is_quadratic or not slope.any())):
             break
         step = slope if inverse is None else inverse @ slope
-        decrease = slope @ step
-        level = 0.0 if is_quadratic else value(point)
-        if inverse is not None and (is_quadratic or decrease < 1e-10 * (1 + abs(level))):
+        decrease, level = slope @ step, 0.0 if is_quadratic else value(point)
+        first = decrease if first is None else first
+        if inverse is not None and (is_quadratic or decrease <= 1e-10 * (first + abs(level))):
+            on_arrival = inverse if on_arrival is None else on_arrival
             if not decrease < previous / 4:  # full steps have stopped gaining
-                return point
+                if is_quadratic or abs(linalg.eigvals(on_arrival @ hessian) - 1).max() < 0.5:
+                    return point
+                break  # the curvature is still fading, as for exp(x) or x⁴
             previous = decrease
         else:
-            while not value(point - step) <= level - slope @ step / 4 and np.isfinite(step).all() and step.any():
-                step = step / 2
+            shrink = next(
+                (2.0**-j for j in range(HALVINGS) if value(point - step / 2**j) <= level - decrease / 2 ** (j + 2)), 0
+            )
+            if not shrink:
+                break
+            step = shrink * step
         point = point - step
+    if loss.has_kink:
+        raise InputError(
+            f"problem.{name}: Newton's method found no smooth minimum, as the loss has a kink. Round it off, for "
+            "example with huber(100*x)/100 for abs(x), or softplus(100*x)/100 for relu(x)"
+        )
     raise InputError(
         f"problem.{name}: Newton's method found no strict minimum of the agents' average loss. Make it finite at "
-        f"the start, smooth and strongly convex, for example by adding a small multiple of the squared norm"
+        "the start and strongly convex, for example by adding a small multiple of the squared norm"
     )
 
 

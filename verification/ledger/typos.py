@@ -18,5 +18,5 @@ TYPOS = (
     Typo("(66), first line", "a product of two norms", "their sum"),
     Typo("(75), (76)", "‖x − 1x̄‖² beside L²", "‖x − 1x*‖²"),
     Typo("(86)", "the point q at which the bracket is taken", "√q"),
-    Typo("Section 5.1", "x* without a matrix inverse", "the inverse of the first bracket"),
+    Typo("Section 5.1", "x* without a matrix inverse", "the inverse of the first bracket, times Σ E[uuᵀ]x̃_i"),
 )

@@ -62,6 +62,8 @@ class Induction:
                 return self.refute(stage.witness, deadline) or Proof("undecided", reason, stage.witness)
         moving = " and ".join(str(h) for h in self.given if h.has(self.u, self.k))
         reason = f"The base case and the induction step hold{f', for as long as {moving}' * bool(moving)}."
+        if steady := sorted(map(str, symbols_of(self.given) - {self.u, self.k})) if moving else []:
+            reason += f" This takes {', '.join(steady)} to be the same at every {self.k}."
         proof = Proof("proved", reason, smtlib=tuple(script for stage in stages.values() for script in stage.smtlib))
         return unless_vacuous(proof, (*self.at_start, *onward), seconds / 4)
 

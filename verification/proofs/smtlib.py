@@ -228,6 +228,8 @@ class Encoding:
         return result, any_of(*cases)
 
     def function(self, expr: sp.Expr, args: Sequence[Ratio], defined: str) -> tuple[Ratio, str]:
+        if isinstance(expr, sp.log) and len(args) > 1:
+            raise Unsupported("a logarithm to a base; write it as log(x)/log(base)")
         x, one, compare = args[0], Ratio(self.ring.one), self.compare
         rounds = isinstance(expr, sp.floor | sp.ceiling)
         y = self.variable(expr, ">" if isinstance(expr, sp.exp) else "", whole=rounds)

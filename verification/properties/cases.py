@@ -15,9 +15,9 @@ from cdsa_bounds.solver.problems.laws import NORMAL
 from cdsa_bounds.solver.problems.loss import Loss
 from cdsa_bounds.solver.problems.problem import Problem
 from cdsa_bounds.solver.schedule import Schedule
+from cdsa_bounds.verification.policy import policy_case, problem_inputs
 from cdsa_bounds.verification.properties import strategies as rational
 from cdsa_bounds.verification.properties.strategies import draw_array, draw_objectives, draw_rows, one_of
-from cdsa_bounds.verification.theory import policy_case, problem_inputs
 
 NOISES = one_of("0 1 1 1/4 10").map(float)
 RELATIVE_NOISES = one_of("0 0 1 1/4 2").map(float)

@@ -13,6 +13,7 @@ from cdsa_bounds.experiments.readers.tables import Table, frame_table, read_tabl
 from cdsa_bounds.solver.curves import SERIES, Curves
 
 KEY = "curves"
+ERROR_NAMES = ("se", "sem", "stderr", "standard error")
 PATH_NAMES = ("path", "run", "seed", "trial")
 
 
@@ -25,8 +26,10 @@ class LabelledCurves:
 def read_curves(source: Any) -> list[LabelledCurves]:
     """From a file or a DataFrame with columns k and mse, or from arrays: `{"k": k, "mse": (paths, len(k))}`.
 
-    A bare array is the MSE at k = 0, 1, 2, …, with a row for each path.
+    A Series is the MSE by k. A bare array is the MSE at k = 0, 1, 2, …, with a row for each path.
     """
+    if isinstance(source, pd.Series):
+        source = (source if any(source.index.names) else source.rename_axis("k")).to_frame("mse")
     if isinstance(source, str | Path):
         table = read_table(Path(source), KEY, under_header("k", "mse"))
     else:
@@ -45,7 +48,7 @@ def read_curves(source: Any) -> list[LabelledCurves]:
         if column := _filled(table, name):
             frame[name] = table.numbers(column)
             table.refuse(column, frame[name] < 1, "it must be at least 1")
-    if column := table.find(*PATH_NAMES):
+    if (column := table.find(*PATH_NAMES)) and not ("mse_se" in frame and table.cells[column].nunique() == 1):
         frame["path"] = table.labels(column)
     keys = [name for name in ("topology", "n", "beta") if name in frame]
     repeated = frame.duplicated([*keys, "k", *({"path"} & set(frame))]).to_numpy()
@@ -60,7 +63,7 @@ def read_curves(source: Any) -> list[LabelledCurves]:
 
 
 def _filled(table: Table, name: str) -> str | None:
-    column = table.find(name)
+    column = table.find(name, *(ERROR_NAMES if name == "mse_se" else ()))
     return column if column and table.cells[column].notna().any() else None
 
 

@@ -40,6 +40,8 @@ class Dataset:
     def features(self, section: Regression, target: str) -> np.ndarray:
         others = {self.table.require(name) for name in (target, section.agent_column) if name}
         names = section.features or [name for name in self.table.names if name not in others]
+        if self.table.require(target) in map(self.table.require, names):
+            raise InputError(f"problem.features: {target!r} is the target; leave it out")
         return self.columns(names, section.standardize)
 
     def signs(self, target: str, positive: str | None) -> np.ndarray:

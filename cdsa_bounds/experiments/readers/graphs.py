@@ -55,9 +55,11 @@ def matrix_network(matrix: Any) -> Network:
     source = "network.matrix"
     if isinstance(matrix, Path):
         table = read_table(matrix, source, _matrix_start)
-        source, names = table.source, table.names
+        source, names, rows = table.source, table.names, table.row_names
         if len(names) == len(table.cells) + 1 and _are_labels([_label(v) for v in table.labels(names[0])]):
-            names = names[1:]
+            rows, names = table.cells[names[0]], names[1:]
+        if rows is not None and sorted(ordered := [_label(row).strip() for row in rows]) == sorted(names):
+            names = ordered  # an agent's row and its column may stand at different places
         matrix = np.column_stack([table.numbers(name) for name in names])
     try:
         weights = np.array(matrix, float)

@@ -19,7 +19,6 @@ MAX_BYTES = 2 * 10**9
 MAX_COLUMNS = 10_000
 SAMPLE_LINES = 300  # from which the layout is taken
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the rarest inside a cell comes first
-INDEX_NAMES = ("", "unnamed: 0", "index")
 
 DECIMAL = r"[-+−]?\d*{}\d+([eE][-+]?\d+)?"
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+")  # a comma that may mark thousands
@@ -36,6 +35,7 @@ class Table:
     source: str
     cells: pd.DataFrame
     decimal: str = "."
+    row_names: pd.Series | None = None
 
     @property
     def names(self) -> list[str]:
@@ -198,6 +198,12 @@ def _decimal_mark(separator: str, rows: list[Row]) -> str:
     return "." if all(GROUPED.fullmatch(cell) for cell in commas) else ","
 
 
+def _is_index(name: str, column: pd.Series) -> bool:
+    """Whether this first column is one that pandas wrote: with no name, or as `index` and counting up."""
+    counts_up = pd.api.types.is_numeric_dtype(column) and (column % 1 == 0).all() and (column.diff()[1:] > 0).all()
+    return fold(name) in ("", "unnamed: 0") or (fold(name) == "index" and bool(counts_up))
+
+
 def _tidy(table: Table, header: Row) -> Table:
     """Names the columns, and drops blank rows, empty unnamed columns and a row index."""
     cells = table.cells
@@ -209,7 +215,9 @@ def _tidy(table: Table, header: Row) -> Table:
         raise InputError(f"{table.source}: the table has no rows below its header; add them")
     names = dict(enumerate(header + [""] * (cells.shape[1] - len(header))))
     names = {j: name for j, name in names.items() if name or cells[j].notna().any()}
-    if len(names) > 1 and fold(names[first := min(names)]) in INDEX_NAMES and cells[first].is_unique:
+    first = min(names)
+    row_names = cells[first] if len(names) > 1 and _is_index(names[first], cells[first]) else None
+    if row_names is not None:
         del names[first]
     for j in (j for j, name in names.items() if not name):
         row = cells[j].first_valid_index()
@@ -219,4 +227,4 @@ def _tidy(table: Table, header: Row) -> Table:
     for name, count in Counter(names.values()).most_common(1):
         if count > 1:
             raise InputError(f"{table.source}: {count} columns are named {name!r}; rename them")
-    return Table(table.source, cells[list(names)].set_axis(list(names.values()), axis=1), table.decimal)
+    return Table(table.source, cells[list(names)].set_axis(list(names.values()), axis=1), table.decimal, row_names)
