@@ -208,6 +208,7 @@ def test_an_override_shows_which_lemmas_still_stand(tmp_path):
     [
         ("x > 1", "log(x, 10) >= 1 - 1/x"),
         ("E >= 0", "1 <= E"),
+        ("ℓ > 1", "l > 0"),
         ("x > 0", "1e-400 <= 0"),
         ("x > 0", "1.00000000000000000001 <= 1"),
     ],

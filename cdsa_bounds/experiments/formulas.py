@@ -74,11 +74,13 @@ def _read(text: str, key: str, read: Callable[[ast.expr], Any]) -> Any:
     try:
         source = re.sub(r"\blambda\b", "lambda_", text.translate(SPELLINGS).strip())
         tree, encoded = ast.parse(source, mode="eval"), source.encode()
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name) and node.id == "lambda_":  # a common name, which Python reserves
-                node.id = "lambda"
-            elif isinstance(node, ast.Constant) and isinstance(node.value, float):  # as typed, not as rounded
-                node.value = Decimal(encoded[node.col_offset : node.end_col_offset].decode())  # type: ignore[assignment]
+        for node in ast.walk(tree):  # Python rounds decimals, merges ℓ with l, and reserves lambda; take them as typed
+            if isinstance(node, ast.Name | ast.Constant):
+                typed = encoded[node.col_offset : node.end_col_offset].decode()
+                if isinstance(node, ast.Name):
+                    node.id = "lambda" if typed == "lambda_" else typed
+                elif isinstance(node.value, float):
+                    node.value = Decimal(typed)  # type: ignore[assignment]
         return read(tree.body)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None

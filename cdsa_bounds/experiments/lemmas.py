@@ -20,6 +20,8 @@ def read_lemma(section: LemmaSection) -> Callable[[], Proof]:
         return {name: sp.Symbol(name, real=True) for name in names_in(text, f"{key}, {field}")}
 
     def condition(text: str, field: str) -> sp.Basic:
+        if field == "given" and not real_names(text, field):
+            raise InputError(f"{key}, given: {text!r} has no variable, as pi is the number; use another name")
         return parse_condition(text, real_names(text, field), f"{key}, {field}", as_written=True)
 
     if section.recursion is None:
