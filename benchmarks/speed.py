@@ -215,13 +215,13 @@ def memory():
     with experiment(RIDGE, "path", 10_000, 200, 100, "1/(k+1000)") as file:
         for paths, steps, code in (200, 1000, 0), (200, 3000, 0), (10**6, 100, 2):
             done = cli(file, "--paths", paths, "--steps", steps, code=code)
-            outcome = done.error if code else "finished"
+            outcome = done.error.splitlines()[-1] if code else "finished"
             row(f"{paths:,}", f"{steps:,}", f"{done.bytes / 1e6:.0f} MB", f"{done.wall:.1f}", outcome)
 
 
 def agreement():
     title = "The largest relative difference in curves.csv from a serial run: ridge with noisy θ, random graph of 25."
-    heading(title, "Ranks", "`--mpi paths`", "`--mpi agents`")
+    heading(title, "Ranks", "Mode", "Difference")
     with experiment(f"{RIDGE}\nsigma_theta = 0.5", "random", 25, 77, 100) as file:
 
         def curves(*options, ranks=None):
@@ -229,11 +229,9 @@ def agreement():
             return pd.read_csv(out / "curves.csv")[list(SERIES)]
 
         serial = curves("--threads", 1)
-        for ranks in 1, 2, 3, 8, 25:
-            found = [curves("--mpi", mode, ranks=ranks) for mode in ("paths", "agents")]
-            row(
-                ranks, *(f"{np.max(abs(one - serial).values / np.maximum(serial.values, 1e-300)):.1e}" for one in found)
-            )
+        for ranks, mode in (3, "paths"), (8, "paths"), (3, "agents"), (8, "agents"), (25, "agents"):
+            errors = abs(curves("--mpi", mode, ranks=ranks) - serial) / np.maximum(serial, 1e-300)
+            row(ranks, mode, f"{errors.to_numpy().max():.1e}")
 
 
 def latency():
