@@ -72,7 +72,15 @@ def test_stored_results_open_whole_without_simulating(tmp_path, monkeypatch):
     assert opened.fit == original.fit
 
 
-def test_results_of_format_1_open(tmp_path):
+def test_stored_results_do_not_open_on_changed_data(tmp_path):
+    problem = {"kind": "ridge", "data": write(tmp_path, "a,y\n1,2\n3,4\n", "data.csv"), "target": "y"}
+    cdsa_bounds.run({"problem": problem, "network": {"topology": "path", "n": 1}}, tmp_path / "out", steps=5)
+    assert cdsa("run", tmp_path / "out").code == 0
+    write(tmp_path, "a,y\n1,2\n3,5\n", "data.csv")
+    assert "has changed" in cdsa("run", tmp_path / "out").err
+
+
+def test_results_of_format_1_open():
     folder = Path(__file__).parent / "fixtures/results-1"
     case = cdsa_bounds.run(folder).cases[0]
     assert (case.label, case.curves.paths) == ("path, n = 2, β = 3", 3)

@@ -62,6 +62,8 @@ def obtain(
         results = _attach(experiment, read_curves(curves))
     elif is_stored(source) and all(value is None for value in changes.values()):
         results = _attach(experiment, stored_curves(experiment, Path(str(source))))
+        if folder and folder.resolve() == Path(str(source)).resolve():
+            return results
     if folder:
         external = results is not None and results.is_external
         sizes = {"steps": experiment.steps, "paths": experiment.spec.run.paths} if not external else {}

@@ -75,7 +75,8 @@ def save(results: Results, folder: Path, report: Mapping[str, str | bytes] | Non
 def stored_curves(experiment: Experiment, folder: Path) -> list[LabelledCurves]:
     """The curves in a results folder, with their paths where paths.npz is there too."""
     stored = read_manifest(folder) or {}
-    if stored["identity"] != identity(experiment, stored["cases"][0]["engine"] == "external"):
+    reads_files = any(isinstance((stored["inputs"].get(section) or {}).get(key), str) for section, key in FILE_KEYS)
+    if reads_files and stored["identity"] != identity(experiment, stored["cases"][0]["engine"] == "external"):
         raise InputError(f"{folder}: a file that the experiment reads has changed since; run the experiment again")
     tables = read_curves(folder / "curves.csv")
     if len(tables) != len(stored["cases"]):
