@@ -11,7 +11,8 @@ from cdsa_bounds.experiments.tabular import to_json
 FORMAT = 1
 MANIFEST = "results.json"
 CHECKPOINTS = "checkpoints"
-OUTPUTS = (MANIFEST, "curves.csv", "paths.npz", "input-data.csv", "report.html", "report.md", "figures", "tables")
+INPUT_DATA = "input-data.csv"  # a DataFrame that the experiment read
+OUTPUTS = (MANIFEST, "curves.csv", "paths.npz", INPUT_DATA, "report.html", "report.md", "figures", "tables")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:

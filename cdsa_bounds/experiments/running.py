@@ -65,9 +65,10 @@ def obtain(
         if folder and folder.resolve() == Path(str(source)).resolve():
             return results
     if folder:
-        external = results is not None and results.is_external
-        sizes = {"steps": experiment.steps, "paths": experiment.spec.run.paths} if not external else {}
-        from_root(mpi, lambda: claim(folder, identity(experiment, external), overwrite, sizes))
+        sizes = (
+            {} if results and results.is_external else {"steps": experiment.steps, "paths": experiment.spec.run.paths}
+        )
+        from_root(mpi, lambda: claim(folder, identity(results or experiment), overwrite, sizes))
     return results or _compute(experiment, folder, mpi, threads, progress and is_root(mpi))
 
 

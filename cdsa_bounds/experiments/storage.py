@@ -1,5 +1,6 @@
 """Stored results: results.json, curves.csv, and each path's errors in paths.npz."""
 
+import hashlib
 import io
 import os
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ import pandas as pd
 
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.experiment import Experiment
-from cdsa_bounds.experiments.folders import inert, read_manifest, store
+from cdsa_bounds.experiments.folders import INPUT_DATA, inert, read_manifest, store
 from cdsa_bounds.experiments.readers.curves import LabelledCurves, read_curves
 from cdsa_bounds.experiments.results import Results
 from cdsa_bounds.experiments.schema import FILE_KEYS
@@ -22,11 +23,13 @@ from cdsa_bounds.solver.fingerprint import fingerprint
 LIBRARIES = ("cdsa-bounds", "numba", "numpy", "scipy", "sympy", "z3-solver")
 
 
-def identity(experiment: Experiment, external: bool) -> list[str]:
+def identity(source: Experiment | Results) -> list[str]:
     """What makes results those of one experiment. More steps, paths or cases leave it the same one."""
-    if external:
-        return [f"curves of {experiment.name}"]
-    return [f"{fingerprint(case)}-{experiment.spec.run.seed}" for case in experiment.cases]
+    if isinstance(source, Experiment):
+        return [f"{fingerprint(case)}-{source.spec.run.seed}" for case in source.cases]
+    if source.is_external:
+        return [hashlib.sha256(source.to_frame().to_csv(float_format="%.10g").encode()).hexdigest()]
+    return identity(source.experiment)
 
 
 def versions() -> dict[str, str]:
@@ -43,10 +46,8 @@ def save(results: Results, folder: Path, report: Mapping[str, str | bytes] | Non
                 same_drive = path.drive == folder.absolute().drive
                 inputs[section][key] = os.path.relpath(path.resolve(), folder.resolve()) if same_drive else str(path)
             case pd.DataFrame() as frame if key == "data":
-                inputs[section][key], files["input-data.csv"] = (
-                    "input-data.csv",
-                    frame.to_csv(index=any(frame.index.names)),
-                )
+                inputs[section][key] = INPUT_DATA
+                files[INPUT_DATA] = frame.to_csv(index=any(frame.index.names))
             case pd.DataFrame() as frame:
                 inputs[section][key] = frame.to_numpy()
     manifest = {
@@ -59,7 +60,7 @@ def save(results: Results, folder: Path, report: Mapping[str, str | bytes] | Non
         "paths": max(case.curves.paths or 0 for case in results.cases),
         "versions": versions(),
         "cases": [case.setting() | ({} if report is None else case.analysis()) for case in results.cases],
-        "identity": identity(experiment, results.is_external),
+        "identity": identity(results),
     }
     frame = results.to_frame().assign(topology=lambda frame: frame["topology"].map(inert))
     files["curves.csv"] = frame.assign(n=frame["n"].astype(str).where(frame["n"].notna(), "")).to_csv(
@@ -76,7 +77,7 @@ def stored_curves(experiment: Experiment, folder: Path) -> list[LabelledCurves]:
     """The curves in a results folder, with their paths where paths.npz is there too."""
     stored = read_manifest(folder) or {}
     reads_files = any(isinstance((stored["inputs"].get(section) or {}).get(key), str) for section, key in FILE_KEYS)
-    if reads_files and stored["identity"] != identity(experiment, stored["cases"][0]["engine"] == "external"):
+    if reads_files and stored["cases"][0]["engine"] != "external" and stored["identity"] != identity(experiment):
         raise InputError(f"{folder}: a file that the experiment reads has changed since; run the experiment again")
     tables = read_curves(folder / "curves.csv")
     if len(tables) != len(stored["cases"]):
