@@ -13,6 +13,7 @@ import sympy as sp
 import z3
 import ziamath
 
+import cdsa_bounds
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.rates import BOUNDS
@@ -211,11 +212,11 @@ def test_a_circular_proof_fails():
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
-    [({s.mu: 1}, "not a repaired constant"), ({s.c4: s.U1}, "U1 is not an input"), ({s.X_hat: s.c4}, "circle")],
+    [({"mu": 1}, "no such constant"), ({"c4": s.U1}, "unknown name 'U1'"), ({"X_hat": "c4"}, "circular")],
 )
 def test_a_bad_override_is_refused(overrides, message):
     with pytest.raises(InputError, match=message):
-        audit(overrides=overrides)
+        cdsa_bounds.audit(overrides=overrides)
 
 
 def test_claims_are_picked_by_id_or_by_prefix():

@@ -80,6 +80,13 @@ def test_stored_results_do_not_open_on_changed_data(tmp_path):
     assert "has changed" in cdsa("run", tmp_path / "out").err
 
 
+def test_one_path_has_no_standard_error_and_passes_nothing(tmp_path):
+    assert cdsa("run", write(tmp_path, SAMPLED), "--out", tmp_path / "out", "--paths", 1).code == 0
+    assert pd.read_csv(tmp_path / "out/curves.csv").mse_se.isna().all()
+    done = cdsa("check", tmp_path / "experiment.toml", "--curves", tmp_path / "out/curves.csv", "--json")
+    assert set(verdicts(done).values()) == {"inconclusive"}
+
+
 def test_results_of_format_1_open():
     folder = Path(__file__).parent / "fixtures/results-1"
     case = cdsa_bounds.run(folder).cases[0]

@@ -28,10 +28,11 @@ class Estimate:
 
 
 def margin(curves: Curves, error: np.ndarray, tail: float | np.ndarray) -> np.ndarray:
-    """The multiple of a standard error that leaves this probability in one tail. One path has no finite margin."""
+    """The multiple of a standard error that leaves this probability in one tail. Infinite if that is not known."""
     if curves.paths == 1:
         return np.full(np.shape(error), np.inf)
-    return -error * (special.stdtrit(curves.paths - 1, tail) if curves.paths else special.ndtri(tail))
+    quantile = special.stdtrit(curves.paths - 1, tail) if curves.paths else special.ndtri(tail)
+    return -quantile * np.where(np.isnan(error), np.inf, error)
 
 
 @np.errstate(all="ignore")
@@ -65,6 +66,8 @@ def combine(curves: Curves, series: str, columns: np.ndarray, weights: np.ndarra
     elif series in curves.se and curves.engine != "exact":
         ends = value - margin(curves, abs(weights) @ curves.se[series][columns], tails)  # for any correlation
     else:
+        return Estimate(value)
+    if not np.isfinite(ends).all():
         return Estimate(value)
     return Estimate(value, (float(ends[0]), float(ends[1])), (float(ends[2]), float(ends[3])))
 

@@ -120,10 +120,11 @@ def judge_order(
         return Judgement("inconclusive", "fewer than two recorded k in its range have a positive value")
     measured = -slope.estimate.value
     detail = f"the order is {measured:.3f} for k from {slope.window[0]:,} to {slope.window[1]:,}"
-    if curves.paths != 1 and slope.differs_from(-order, tolerance):
+    is_vague = slope.estimate.interval_95 is None and curves.engine != "exact" and bool(curves.paths or curves.se)
+    if not is_vague and slope.differs_from(-order, tolerance):
         return Judgement("violated", detail + _caveat(curves, [series]))
     low, high = slope.estimate.interval_95 or (0, 0)
-    if curves.paths == 1 or not high - low <= 2 * tolerance or abs(measured - order) > tolerance:
+    if is_vague or not high - low <= 2 * tolerance or abs(measured - order) > tolerance:
         return Judgement("inconclusive", f"{detail}, too uncertain for a tolerance of {tolerance:g}; use more paths")
     return Judgement("holds", detail + _caveat(curves, [series]))
 

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from graphlib import TopologicalSorter
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
 
 from cdsa_bounds.bounds import common, printed, repaired
 from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.statements import Constant, Form
+from cdsa_bounds.errors import InputError
 
 DIGITS = 50  # of an irrational value; a rational one stays exact, so that a ceiling is never off by one
 
@@ -20,6 +22,15 @@ def chain(constants: Iterable[Constant]) -> Chain:
     defined = {constant.symbol: constant for constant in constants}
     uses = {symbol: sorted(defined.keys() & c.formula.free_symbols, key=str) for symbol, c in defined.items()}
     return {symbol: defined[symbol] for symbol in TopologicalSorter(uses).static_order()}
+
+
+def overridden(constants: Chain, formulas: Mapping[sp.Symbol, sp.Expr]) -> Chain:
+    """The chain with these formulas in place of its own."""
+    try:
+        changed = (replace(constants[symbol], formula=sp.S(formula)) for symbol, formula in formulas.items())
+        return chain([*constants.values(), *changed])
+    except CycleError as error:
+        raise InputError(f"override: {' → '.join(map(str, error.args[1]))} is circular; break the cycle") from None
 
 
 CONSTANTS: dict[Form, Chain] = {

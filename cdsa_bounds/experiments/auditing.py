@@ -10,7 +10,7 @@ import pandas as pd
 
 from cdsa_bounds.bounds.statements import FORMS
 from cdsa_bounds.experiments.outcomes import Checks, Outcome
-from cdsa_bounds.experiments.overrides import overridden, read_overrides
+from cdsa_bounds.experiments.overrides import read_overrides
 from cdsa_bounds.experiments.tabular import Tabular
 from cdsa_bounds.verification import ledger
 from cdsa_bounds.verification.ledger.results import Audit, Counterexample, FailedStep, Finding
@@ -68,7 +68,6 @@ def audit(
     written into the folder `smtlib`.
     """
     formulas = read_overrides({name: str(formula) for name, formula in (overrides or {}).items()})
-    overridden(formulas)
     found = ledger.audit(claim, formulas)
     if smtlib is not None:
         ledger.export_smtlib(Path(smtlib), claim, formulas)

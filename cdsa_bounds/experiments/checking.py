@@ -9,7 +9,7 @@ from cdsa_bounds.experiments.experiment import Experiment
 from cdsa_bounds.experiments.lemmas import read_lemma
 from cdsa_bounds.experiments.loading import Source, load
 from cdsa_bounds.experiments.outcomes import Checks, Outcome
-from cdsa_bounds.experiments.overrides import overridden
+from cdsa_bounds.experiments.overrides import read_overrides
 from cdsa_bounds.experiments.results import CaseResult, Results
 from cdsa_bounds.experiments.running import obtain
 from cdsa_bounds.verification import ledger
@@ -37,7 +37,7 @@ def validate(experiment: Experiment) -> None:
         Claim.read(section)
     for lemma in experiment.spec.lemma:
         read_lemma(lemma)
-    overridden(experiment.overrides)
+    read_overrides(experiment.spec.override)
 
 
 def own_checks(experiment: Experiment, cases: Iterable[CaseResult]) -> Checks:

@@ -9,12 +9,12 @@ import numpy as np
 import sympy as sp
 
 from cdsa_bounds.bounds import symbols as s
-from cdsa_bounds.bounds.constants import CONSTANTS, Chain
+from cdsa_bounds.bounds.constants import CONSTANTS, Chain, overridden
 from cdsa_bounds.bounds.statements import Form
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.building import is_paper_experiment, problem_builder
 from cdsa_bounds.experiments.formulas import parse
-from cdsa_bounds.experiments.overrides import overridden, read_overrides
+from cdsa_bounds.experiments.overrides import read_overrides
 from cdsa_bounds.experiments.readers.graphs import edge_network, matrix_network
 from cdsa_bounds.experiments.schema import Spec
 from cdsa_bounds.solver.case import Case
@@ -133,7 +133,7 @@ class Experiment:
 
     @cached_property
     def chains(self) -> Mapping[Form, Chain]:
-        return {**CONSTANTS, "repaired": overridden(self.overrides)}
+        return {**CONSTANTS, "repaired": overridden(CONSTANTS["repaired"], self.overrides)}
 
     @cached_property
     def theories(self) -> tuple[Theory, ...]:

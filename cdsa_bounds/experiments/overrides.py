@@ -1,12 +1,10 @@
 """The [override] section: a user's formula in place of a repaired constant's."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from graphlib import CycleError
 
 import sympy as sp
 
-from cdsa_bounds.bounds.constants import CONSTANTS, Chain, chain
+from cdsa_bounds.bounds.constants import CONSTANTS, overridden
 from cdsa_bounds.bounds.symbols import INPUTS
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.experiments.formulas import SCALAR_FUNCTIONS, parse, suggestion
@@ -27,12 +25,5 @@ def read_overrides(section: Mapping[str, str]) -> dict[sp.Symbol, sp.Expr]:
         if not all(power.exp.is_Rational for power in formula.atoms(sp.Pow)):
             raise InputError(f"override.{name}: exponents must be numbers")
         overrides[symbol] = formula.xreplace({symbol: repaired[symbol].formula})
+    overridden(repaired, overrides)  # refuses a cycle
     return overrides
-
-
-def overridden(overrides: Mapping[sp.Symbol, sp.Expr]) -> Chain:
-    repaired = CONSTANTS["repaired"]
-    try:
-        return chain([*repaired.values(), *(replace(repaired[key], formula=new) for key, new in overrides.items())])
-    except CycleError as error:
-        raise InputError(f"override: {' → '.join(map(str, error.args[1]))} is circular; break the cycle") from None

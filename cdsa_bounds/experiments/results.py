@@ -159,6 +159,8 @@ class CaseResult:
 
     def to_frame(self) -> pd.DataFrame:
         mean, se = self.curves.mean, {f"{name}_se": values for name, values in self.curves.se.items()}
+        if self.curves.paths == 1:
+            se = {f"{name}_se": np.full(len(self.curves.k), np.nan) for name in mean}
         order = ("mse", "mse_se", *SERIES[1:], *(f"{name}_se" for name in SERIES[1:]))
         columns = {name: {**mean, **se}[name] for name in order if name in mean or name in se}
         labels = {"topology": self.topology, "n": self.n, "k": self.curves.k}

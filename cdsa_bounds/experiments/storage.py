@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -91,5 +92,6 @@ def stored_curves(experiment: Experiment, folder: Path) -> list[LabelledCurves]:
         k, mean = table.curves.k, table.curves.mean
         paths = {name: samples[f"{j}/{name}"] for name in mean if case["paths"] and f"{j}/{name}" in samples}
         labels = {key: case[key] for key in ("topology", "n", "beta") if case[key] is not None}
-        found.append(LabelledCurves(labels, Curves(case["engine"], k, mean, table.curves.se, paths)))
+        curves = Curves.sampled(k, paths, case["engine"]) if paths else replace(table.curves, engine=case["engine"])
+        found.append(LabelledCurves(labels, curves))
     return found

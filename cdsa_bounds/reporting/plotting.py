@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from PIL import Image
 
 # The palette of Okabe and Ito.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK = PALETTE = (
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, _, BLACK = PALETTE = (
     "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000",
 )  # fmt: skip
 GREY = "#777777"

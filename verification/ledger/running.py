@@ -5,14 +5,11 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
-from graphlib import CycleError
 from importlib.resources import files
 from pathlib import Path
 
 import sympy as sp
 
-from cdsa_bounds.bounds import symbols as s
-from cdsa_bounds.bounds.constants import CONSTANTS
 from cdsa_bounds.bounds.statements import FORMS
 from cdsa_bounds.errors import InputError
 from cdsa_bounds.verification.ledger import (
@@ -30,7 +27,6 @@ from cdsa_bounds.verification.ledger.auditor import Auditor, Key
 from cdsa_bounds.verification.ledger.claims import Book, Claim
 from cdsa_bounds.verification.ledger.results import Audit, Finding, Verdict
 from cdsa_bounds.verification.ledger.typos import TYPOS
-from cdsa_bounds.verification.proofs.decide import exactly
 from cdsa_bounds.verification.proofs.facts import Trusted
 from cdsa_bounds.verification.proofs.notation import Assumption, latex, substituted, t
 
@@ -75,24 +71,6 @@ def select(claim: str | None) -> list[Key]:
     return keys
 
 
-def auditor_with(overrides: Overrides | None) -> Auditor:
-    known = {symbol.name: symbol for symbol in (*s.INPUTS, *CONSTANTS["repaired"])}
-    formulas = {}
-    for symbol, given in (overrides or {}).items():
-        name, formula = str(symbol), exactly(given)
-        if known.get(name) not in CONSTANTS["repaired"]:
-            names = ", ".join(sorted(map(str, CONSTANTS["repaired"])))
-            raise InputError(f"overrides: {name} is not a repaired constant. Choose from {names}.")
-        if unknown := sorted(used.name for used in formula.free_symbols if used.name not in known):
-            raise InputError(f"overrides.{name}: {unknown[0]} is not an input or a constant. Use {', '.join(known)}.")
-        formulas[known[name]] = formula.xreplace({u: known[u.name] for u in formula.free_symbols if u != known[u.name]})
-    try:
-        return Auditor(ledger(), formulas)
-    except CycleError as error:
-        circle = " → ".join(map(str, error.args[1]))
-        raise InputError(f"overrides: the definitions go round in a circle, {circle}. Write one out.") from None
-
-
 def leaves(auditor: Auditor, key: Key) -> list[Claim]:
     claim = auditor.claims[key]
     return [leaf for part in claim.parts for leaf in leaves(auditor, (part, claim.form))] or [claim]
@@ -133,14 +111,14 @@ def audit(claim: str | None = None, overrides: Overrides | None = None) -> Audit
     >>> [(c.form, c.verdict) for c in audit("eq-27").claims]
     [('printed', 'refuted'), ('repaired', 'proved')]
     """
-    keys, auditor = select(claim), auditor_with(overrides)
+    keys, auditor = select(claim), Auditor(ledger(), overrides or {})
     recorded = json.loads(files(__package__).joinpath("verdicts.json").read_text(encoding="utf-8"))
     return Audit(tuple(finding(auditor, key, recorded) for key in keys), TYPOS)
 
 
 def export_smtlib(folder: Path | str, claim: str | None = None, overrides: Overrides | None = None) -> list[Path]:
     """Write each obligation under the chosen claims once, as an SMT-LIB file whose answer is `unsat`."""
-    keys, auditor = select(claim), auditor_with(overrides)
+    keys, auditor = select(claim), Auditor(ledger(), overrides or {})
     for key in keys:
         auditor.outcome(key)
     paths: dict[str, Path] = {}

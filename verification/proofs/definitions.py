@@ -1,13 +1,13 @@
 """A chain of constants, seen as definitions that a proof may unfold."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import sympy as sp
 
 from cdsa_bounds.bounds import symbols as s
-from cdsa_bounds.bounds.constants import Chain, chain
+from cdsa_bounds.bounds.constants import Chain, overridden
 from cdsa_bounds.verification.proofs.notation import at_most
 
 # What is proved of a constant before it is used, beyond the sign that its symbol declares.
@@ -25,8 +25,7 @@ class Definitions:
         return self.constants[symbol].formula
 
     def replacing(self, formulas: Mapping[sp.Symbol, sp.Expr]) -> "Definitions":
-        changed = (replace(self.constants[symbol], formula=formula) for symbol, formula in formulas.items())
-        return Definitions(chain((*self.constants.values(), *changed))) if formulas else self
+        return Definitions(overridden(self.constants, formulas)) if formulas else self
 
     @cached_property
     def beneath(self) -> dict[sp.Symbol, set[sp.Symbol]]:
