@@ -34,6 +34,7 @@ def generated(policy, instances):
         suppress_health_check=list(HealthCheck),
     )
     @given(cases(policy, regional=True))
+    @np.errstate(all="ignore")
     def compare(case):
         theory, exact = Theory(case), Moments(case).at(np.arange(STEPS + 1))
         bound, mse = iterated_bound(theory, exact.k), exact.mean["mse"]

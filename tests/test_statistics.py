@@ -191,3 +191,11 @@ def test_the_policy_must_match_the_constants_in_use():
     overridden = cdsa.run(exact({"kind": "coupled"}, {"beta": 3}, override={"K": "1000*K"}), steps=10)
     for results in (own, overridden):
         assert {bound.judgement.verdict for bound in results.cases[0].bounds} == {"not-applicable"}
+
+
+@pytest.mark.parametrize("x0", [[-0.01, 0.01], [1.25, 1.25]])
+def test_rounding_that_an_unstable_step_amplifies_is_no_violation(x0):
+    problem = {"kind": "quadratic", "sigma_x": 0, "sigma_theta": 0, "x0": x0}
+    sections = {"problem": problem, "network": {"matrix": [[1 / 3, 2 / 3], [2 / 3, 1 / 3]]}, "stepsize": {"alpha": 5}}
+    results = cdsa.run(sections | {"run": {"engine": "exact", "record": range(400)}})
+    assert "violated" not in {bound.judgement.verdict for bound in results.cases[0].iterated_bounds}

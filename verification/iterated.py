@@ -17,6 +17,7 @@ from cdsa_bounds.verification.theory import Theory
 
 STEP_LIMIT = 10**7
 CHUNK = 2**15  # steps taken at a time
+ROUNDING = 1e-28  # of a squared error, relative to the whole
 FLOOR = 1e-250  # a positive bound is kept above this, clear of the slow subnormal numbers
 
 ERRORS = tuple(step.series for step in ITERATED)  # (U, V, T) for x, then for θ
@@ -43,8 +44,9 @@ def iterated_bound(theory: Theory, k: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _errors(offsets: np.ndarray) -> tuple[float, float, float]:
-    mean = offsets.mean(axis=0)
-    return mean @ mean, np.sum((offsets - mean) ** 2), np.sum(offsets**2) / len(offsets)
+    """U, V and T at the start. U and V allow for rounding, which an unstable step would amplify in any engine."""
+    mean, whole = offsets.mean(axis=0), np.sum(offsets**2)
+    return mean @ mean + ROUNDING * whole, np.sum((offsets - mean) ** 2) + ROUNDING * whole, whole / len(offsets)
 
 
 @cache

@@ -80,9 +80,8 @@ def judge(
     upwards = np.where(width > 0, width / np.maximum(1 - width / size, 0), 0)
     below = np.where(np.all([slope >= 0 for slope in slopes.values()], axis=0), width, upwards)
     tolerance = RELATIVE_ROUNDING * np.fmin(abs(left), abs(right))
-    tolerance += np.nan_to_num(
-        sum(abs(slope) * rounding(curves.mean[name], floor) for name, slope in slopes.items()), posinf=0
-    )
+    for name, slope in slopes.items():
+        tolerance += np.nan_to_num(abs(slope) * rounding(curves.mean[name], floor), posinf=np.inf)
 
     ratios = (right / left)[claimed & (left > np.asarray(floor)) & ~np.isnan(right / left)]
     slack = float(ratios.min()) if ratios.size and np.isfinite(ratios.min()) else None

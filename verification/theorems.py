@@ -72,6 +72,7 @@ def rounding_floor(theory: BaseTheory, curves: Curves) -> np.ndarray:
         optimum, n = 1 + (theory.case.problem.z_star**2).sum(), theory.case.network.n
     t = curves.k + max((theory.schedule and theory.schedule.offset) or 0, 1.0)
     start = errors[0] + optimum
+    errors[np.isnan(errors)] = np.inf
     size = np.fmax(errors, np.fmax.accumulate(np.fmax(np.fmin(errors, DIVERGENCE * start) * t, start * t[0])) / t)
     lasting = {"exact": 0, "external": 256, "monte-carlo": 256.0 + curves.k}[curves.engine]
     return np.finfo(float).eps ** 2 * n * (256 * size + lasting * optimum)
