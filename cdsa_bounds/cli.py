@@ -1,5 +1,6 @@
 """The `cdsa` command. Exit 0: done. Exit 1: a check did not pass, or a run diverged. Exit 2: bad input."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -90,7 +91,7 @@ def transient(
 ) -> None:
     """Measure the transient time against n/(1-rho)^2. With no experiment, run the built-in study."""
     found = api.transient(experiment, **_options(seed, steps, paths, curves=curves))
-    _show(found, json, (str(fit) for fit in found.fits if fit.slope is not None))
+    _show(found, json, ["\n".join(map(str, found.fits))])
     raise typer.Exit(found.diverged)
 
 
@@ -145,6 +146,7 @@ def init(file: Annotated[Path, typer.Argument(help="The file to write.")] = Path
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # SymPy and Matplotlib make many small objects, and few cycles
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app()

@@ -25,6 +25,7 @@ from cdsa_bounds.reporting.document import (
 )
 from cdsa_bounds.reporting.findings import featured, findings
 
+EARLY_ONLY = ("lemma-3.3", "iterated-mse", "iterated-T2")  # statements whose late slack costs nothing
 MOST_CURVES = 7  # in one figure
 MOST_DETAILED = 8  # cases with a section of their own
 
@@ -59,7 +60,7 @@ def chapter(results: Results, checkpoints: Path | None, stem: str = "", brief: b
         ),
         _transient(stem, results, brief, drawn=not (is_study or brief)),
         _comparators(stem, case, checkpoints, brief),
-        _slack(stem, case, brief),
+        None if brief and is_study else _slack(stem, case, brief),
         Section("Fit and constants", _numbers(stem, case, formulas=not brief or experiment.name == PAPER[0]), brief),
     ]
     others = [] if brief else [other for other in results.cases if other is not case]
@@ -128,10 +129,12 @@ def _comparators(stem: str, case: CaseResult, checkpoints: Path | None, folded: 
 
 
 def _slack(stem: str, case: CaseResult, folded: bool) -> Section | None:
-    factors = {tables.slack_name(entry): factor for entry in case.slack if (factor := tables.last_factor(entry)) > 0}
+    drawn = (entry for entry in case.slack if not entry.id.startswith(EARLY_ONLY))
+    factors = {tables.slack_name(entry): factor for entry in drawn if (factor := tables.last_factor(entry)) > 0}
     if not factors:
         return None
-    figure = Figure(f"{stem}slack", f"Each lemma's late factor, on {case.label}.", figures.slack_figure(factors))
+    caption = f"Each lemma's late factor on {case.label}, but for those that serve only early on."
+    figure = Figure(f"{stem}slack", caption, figures.slack_figure(factors))
     return Section("Where the slack goes", [figure, tables.slack_table(stem, case)], folded)
 
 

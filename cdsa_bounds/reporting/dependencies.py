@@ -43,7 +43,7 @@ def dependency_figure(audit: Audit, form: Form) -> Figure:
     axes.set_axis_off()
     for name, position in positions.items():
         box = {"boxstyle": "round,pad=0.25", **STYLES[graph.nodes[name]["verdict"]]}
-        axes.text(*position, name, ha="center", va="center", fontsize=7, bbox=box)
+        axes.text(*position, name, ha="center", va="center", fontsize=8, bbox=box)
     for start, end in drawn.edges:
         tip = (positions[end][0], positions[end][1] - 0.24)  # the top of the box
         axes.add_patch(FancyArrowPatch(positions[start], tip, **ARROW))

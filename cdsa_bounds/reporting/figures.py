@@ -107,7 +107,7 @@ def slack_figure(factors: Mapping[str, float]) -> Figure:
     axes = figure.add_axes((0.5, 0.42 / height, 0.47, 1 - 0.46 / height))
     axes.barh(list(factors), np.log10(list(factors.values())), color=BLUE)
     axes.set(xlabel=r"$\log_{10}$(bound / truth)", ylim=(len(factors) - 0.4, -0.6), axisbelow=True)
-    axes.tick_params(axis="y", labelsize=7, length=0)
+    axes.tick_params(axis="y", labelsize=8, length=0)
     axes.grid(axis="y", visible=False)
     return figure
 

@@ -24,8 +24,10 @@ COLUMN = 3.4  # inches
 DPI = 300
 
 STYLE: dict[Any, Any] = {
-    "font.size": 8,
-    "legend.fontsize": 7,
+    "font.family": "STIXGeneral",  # it comes with Matplotlib, and matches the usual type of papers
+    "mathtext.fontset": "stix",
+    "font.size": 9,
+    "legend.fontsize": 8,
     "legend.frameon": False,
     "lines.linewidth": 1.1,
     "axes.spines.top": False,
@@ -47,7 +49,7 @@ def styled() -> Iterator[None]:
 
 
 def log_axes(x_label: str, y_label: str, y_scale: str = "log") -> Axes:
-    axes = Figure(figsize=(COLUMN, 2.4)).add_axes((0.18, 0.17, 0.79, 0.8))
+    axes = Figure(figsize=(COLUMN, 2.4)).add_axes((0.18, 0.19, 0.79, 0.78))
     axes.set(xscale="log", yscale=y_scale, xlabel=x_label, ylabel=y_label)
     for axis in (axes.xaxis, axes.yaxis) if y_scale == "log" else (axes.xaxis,):
         axis.set(major_locator=LogLocator(numticks=7), minor_locator=NullLocator())
@@ -77,8 +79,8 @@ def finished(axes: Axes) -> Figure:
         if scale == "log" and high < 100 * low:
             set_limits(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high)))
     if labels:
-        columns = 2 if max(map(len, labels)) <= 25 else 1
-        plot, legend = figure.get_figheight(), 0.06 + 0.155 * -(-len(labels) // columns)
+        columns = 2 if max(map(len, labels)) <= 27 else 1
+        plot, legend = figure.get_figheight(), 0.06 + 0.17 * -(-len(labels) // columns)
         left, bottom, width, height = axes.get_position().bounds
         figure.set_figheight(plot + legend)
         axes.set_position((left, (bottom * plot + legend) / (plot + legend), width, height * plot / (plot + legend)))

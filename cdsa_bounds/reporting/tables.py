@@ -102,7 +102,8 @@ def inputs_table(stem: str, case: CaseResult) -> Table:
 
 def constants_table(stem: str, case: CaseResult, formulas: bool) -> Table | None:
     """A constant has one row where the repair changes neither its formula nor its value."""
-    chains, rows = case.theory.chains, []
+    chains = case.theory.chains
+    rows: list[list[Cell]] = []
     values = {form: case.theory.floats(form) for form in FORMS}
     if s.K not in values["repaired"]:
         return None
@@ -111,8 +112,8 @@ def constants_table(stem: str, case: CaseResult, formulas: bool) -> Table | None
         versions = {"both": found["printed"]} if len(found) > len(set(found.values())) else found
         for form, (constant, value) in versions.items():
             row: list[Cell] = [Math(s.latex(symbol)), form, number(value, 6), constant.source]
-            rows.append([*row, Math(s.latex(constant.formula))] if formulas else row)
-    columns = ["Constant", "Form", "Value", "Source", "Formula"][: 4 + formulas]
+            rows.append([*row, Math(constant.latex())] if formulas else row)
+    columns = ["Constant", "Form", "Value", "Source", *["Formula"] * formulas]
     return Table(f"{stem}constants", f"The constants on {case.label}.", columns, rows)
 
 
