@@ -1,6 +1,5 @@
 """The `cdsa` command. Exit 0: done. Exit 1: a check did not pass, or a run diverged. Exit 2: bad input."""
 
-import gc
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -146,7 +145,6 @@ def init(file: Annotated[Path, typer.Argument(help="The file to write.")] = Path
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # SymPy and Matplotlib make many small objects, and few cycles
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app()

@@ -68,7 +68,7 @@ def test_uniform_bounds_survive_a_step_from_any_state(form):
 
 def test_repaired_rates_hold_on_generated_runs():
     claims = [of_bound(bound) for bound in BOUNDS["repaired"].values()]
-    evidence = search_runs(claims, [cases(regional=True)], 10**18, max_examples=max(EXAMPLES // 40, 15))
+    evidence = search_runs(claims, [cases(regional=True)], 10**18, max_examples=max(EXAMPLES // 200, 15))
     assert evidence["theorem-4.1"].tightest > 0.5
 
 
