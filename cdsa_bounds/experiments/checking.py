@@ -7,11 +7,11 @@ from cdsa_bounds.experiments.auditing import outcome_of
 from cdsa_bounds.experiments.claims import Claim
 from cdsa_bounds.experiments.experiment import Experiment
 from cdsa_bounds.experiments.lemmas import read_lemma
-from cdsa_bounds.experiments.loading import Source, load
+from cdsa_bounds.experiments.loading import Source
 from cdsa_bounds.experiments.outcomes import Checks, Outcome
 from cdsa_bounds.experiments.overrides import read_overrides
 from cdsa_bounds.experiments.results import CaseResult, Results
-from cdsa_bounds.experiments.running import obtain
+from cdsa_bounds.experiments.running import experiment_of, obtain
 from cdsa_bounds.verification import ledger
 from cdsa_bounds.verification.judgement import Judgement
 
@@ -22,7 +22,7 @@ def check(experiment: Source | Results, *, curves: Any = None, **options: Any) -
     `options` are those of `run`.
     """
     changes = {key: options.pop(key, None) for key in ("seed", "steps", "paths")}
-    loaded = experiment.experiment if isinstance(experiment, Results) else load(experiment, **changes)
+    loaded = experiment_of(experiment, **changes)
     validate(loaded)
     spec = loaded.spec
     needs_run = spec.claim or curves is not None or not (spec.lemma or spec.override)

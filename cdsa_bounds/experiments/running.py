@@ -57,7 +57,7 @@ def obtain(
     if mpi not in (None, "paths", "agents"):
         raise InputError(f'mpi: {mpi!r} is not a mode; use "paths" or "agents"')
     results = source if isinstance(source, Results) else None
-    experiment = source.experiment if isinstance(source, Results) else load(source, **changes)
+    experiment = experiment_of(source, **changes)
     if curves is not None:
         results = _attach(experiment, read_curves(curves))
     elif is_stored(source) and all(value is None for value in changes.values()):
@@ -70,6 +70,10 @@ def obtain(
         )
         from_root(mpi, lambda: claim(folder, identity(results or experiment), overwrite, sizes))
     return results or _compute(experiment, folder, mpi, threads, progress and is_root(mpi))
+
+
+def experiment_of(source: Source | Results, **changes: int | None) -> Experiment:
+    return source.experiment if isinstance(source, Results) else load(source, **changes)
 
 
 def _compute(experiment: Experiment, folder: Path | None, mpi: Mode, threads: int | None, progress: bool) -> Results:

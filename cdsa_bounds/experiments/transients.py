@@ -1,8 +1,8 @@
 """The verb `transient`: K_T across networks, against n/(1−ρ)²."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from cdsa_bounds.bounds import symbols as s
 from cdsa_bounds.bounds.rates import BOUNDS
 from cdsa_bounds.experiments.engines import choose_engine, sampling_seconds
 from cdsa_bounds.experiments.experiment import DEFAULT_STEPS, Experiment
-from cdsa_bounds.experiments.loading import Source, is_stored, load
+from cdsa_bounds.experiments.loading import Source, is_stored
 from cdsa_bounds.experiments.progress import progress_of
 from cdsa_bounds.experiments.results import CaseResult, Results
-from cdsa_bounds.experiments.running import obtain
+from cdsa_bounds.experiments.running import experiment_of, obtain
 from cdsa_bounds.experiments.tabular import Tabular
 from cdsa_bounds.solver.case import Case
 from cdsa_bounds.solver.curves import log_marks
@@ -86,12 +86,10 @@ class Transients(Tabular):
 
     @property
     def fits(self) -> tuple[TransientFit, ...]:
-        def sweep(case: TransientCase) -> tuple[str, str, float]:
-            return case.experiment, case.topology, case.beta or 0
-
-        order = list(dict.fromkeys(map(sweep, self.cases)))
-        ordered = sorted(self.cases, key=lambda case: (order.index(sweep(case)), case.n or 0))
-        return tuple(_fit(list(cases)) for _, cases in groupby(ordered, sweep))
+        sweeps = defaultdict(list)
+        for case in self.cases:
+            sweeps[case.experiment, case.topology, case.beta].append(case)
+        return tuple(_fit(sorted(cases, key=lambda case: case.n or 0)) for cases in sweeps.values())
 
     @property
     def diverged(self) -> bool:
@@ -114,7 +112,7 @@ def transient(
     """K_T for every case, by default of the built-in study. Without `steps`, each case finds its own horizon."""
     if experiment is None:
         return Transients(tuple(case for name in STUDY for case in transient(name, progress=progress, **changes).cases))
-    loaded = experiment.experiment if isinstance(experiment, Results) else load(experiment, **changes)
+    loaded = experiment_of(experiment, **changes)
     has_curves = curves is not None or isinstance(experiment, Results) or is_stored(experiment)
     if has_curves or loaded.spec.run.steps or loaded.spec.run.record:
         return of_results(obtain(experiment, None, curves, progress=progress, **changes).cases)

@@ -68,6 +68,13 @@ class Section:
 Block = Paragraph | Bullets | Math | Table | Figure | Section
 
 
+def plain(cell: Cell) -> str:
+    """A cell's text, or its formula's source."""
+    if isinstance(cell, Math):
+        return cell.latex
+    return cell.text if isinstance(cell, Badge) else cell
+
+
 def number(value: float | None, digits: int = 4) -> str:
     """For reading: whole numbers in full up to a million, and a dash for none."""
     if value is None or value != value:

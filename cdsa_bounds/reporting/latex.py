@@ -4,7 +4,7 @@ import re
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from cdsa_bounds.reporting.document import Badge, Block, Cell, Math, Paragraph, Section, Table
+from cdsa_bounds.reporting.document import Block, Cell, Math, Paragraph, Section, Table, plain
 
 PREAMBLE = r"""% Written by cdsa-bounds.
 \documentclass{article}
@@ -54,7 +54,7 @@ def text(words: str) -> str:
 
 def _table(table: Table) -> str:
     """Columns of prose or formulas share the width that the short ones leave."""
-    lengths = [max(map(_length, column)) for column in zip(table.columns, *table.rows, strict=True)]
+    lengths = [max(len(plain(cell)) for cell in column) for column in zip(table.columns, *table.rows, strict=True)]
     wraps = [length > PROSE for length in lengths]
     taken = sum(0.025 + (0 if wrap else 0.0105 * length) for wrap, length in zip(wraps, lengths, strict=True))
     share = max(1 - taken, 0.3) / max(sum(wraps), 1)
@@ -64,14 +64,8 @@ def _table(table: Table) -> str:
     return "\n".join([r"{\small", *lines, r"\midrule", r"\endhead", *body, r"\bottomrule", r"\end{longtable}}", ""])
 
 
-def _length(cell: Cell) -> int:
-    return len(cell.latex) if isinstance(cell, Math) else len(cell.text if isinstance(cell, Badge) else cell)
-
-
 def _cell(cell: Cell) -> str:
-    if isinstance(cell, Math):
-        return _fitted(cell.latex)
-    return text(cell.text if isinstance(cell, Badge) else cell)
+    return _fitted(cell.latex) if isinstance(cell, Math) else text(plain(cell))
 
 
 def _fitted(formula: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from cdsa_bounds.experiments.auditing import PaperAudit
 from cdsa_bounds.experiments.results import Results
 from cdsa_bounds.experiments.statements import paper_statements
-from cdsa_bounds.experiments.transients import of_results
+from cdsa_bounds.experiments.transients import STUDY, of_results
 from cdsa_bounds.reporting.document import Bullets, Paragraph, Section, listing, number
 from cdsa_bounds.reporting.errata import PAPER, audit_section, errata_section, name_of, verdict_table
 from cdsa_bounds.reporting.findings import constant_sentence, featured
@@ -52,7 +52,7 @@ def _proofs(audit: PaperAudit) -> Iterator[str]:
 def _measurements(runs: Mapping[str, Results]) -> Iterator[str]:
     paths = {
         name: fit
-        for name in ("hard-transient", "coupled-transient")
+        for name in STUDY
         for fit in of_results(runs[name].cases).fits
         if fit.topology == "path" and fit.slope is not None
     }

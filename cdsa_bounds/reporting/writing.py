@@ -18,7 +18,7 @@ from cdsa_bounds.experiments.running import obtain
 from cdsa_bounds.experiments.storage import save, versions
 from cdsa_bounds.reporting import latex
 from cdsa_bounds.reporting.chapter import chapter
-from cdsa_bounds.reporting.document import Badge, Bullets, Cell, Figure, Math, Section, Table
+from cdsa_bounds.reporting.document import Bullets, Figure, Section, Table, plain
 from cdsa_bounds.reporting.errata import errata_section
 from cdsa_bounds.reporting.markdown import markdown as as_markdown
 from cdsa_bounds.reporting.overview import paper_report
@@ -130,8 +130,6 @@ def _findings(document: Section) -> tuple[str, ...]:
 
 
 def _csv(table: Table) -> str:
-    def text(cell: Cell) -> str:
-        return inert(cell.latex if isinstance(cell, Math) else cell.text if isinstance(cell, Badge) else cell)
-
-    csv.writer(file := io.StringIO()).writerows([map(text, row) for row in (table.columns, *table.rows)])
+    rows = ([inert(plain(cell)) for cell in row] for row in (table.columns, *table.rows))
+    csv.writer(file := io.StringIO()).writerows(rows)
     return file.getvalue()
